@@ -1,0 +1,53 @@
+"""The `hf-lm` command. Each subcommand parses its flags, calls a public function and prints the result."""
+
+import logging
+import os
+import sys
+
+from cyclopts import App, Parameter
+
+from .. import __version__
+from ..errors import UserError
+from ..terminal import log, printable
+from . import evaluate, generate, train
+
+app = App(
+    name="hf-lm",
+    help="Train, compare and explain language models on your own text.",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+COMMANDS = {
+    "train": train.train,
+    "eval": evaluate.evaluate,
+    "generate": generate.generate,
+}
+for _order, (_name, _command) in enumerate(COMMANDS.items()):
+    app.command(_command, name=_name, sort_key=_order)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    log.setLevel(logging.INFO)
+    log.handlers, log.propagate = [_Notes()], False
+    try:
+        app(arguments)
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (UserError, OSError) as error:
+        sys.exit(printable(f"Error: {error}"))
+    except KeyboardInterrupt as interruption:
+        print(str(interruption) or "Stopped.", file=sys.stderr)
+        sys.exit(130)
+
+
+class _Notes(logging.Handler):
+    """Writes to whatever standard error is now, so that notes appear above a progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), file=sys.stderr)

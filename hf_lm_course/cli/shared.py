@@ -1,0 +1,67 @@
+"""The arguments and the ways of printing that the commands share."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from ..files import to_json
+from ..terminal import printable
+
+Flat = Parameter(name="*")  # a dataclass whose fields become flags
+Model = Annotated[str, Parameter(help="A model's folder or Hub id.")]
+Corpora = Annotated[
+    list[Path], Parameter(help="Files, folders, a Hub dataset, sample:python or sample:generated-french.")
+]
+Out = Annotated[Path, Parameter(help="Where to write.")]
+Valid = Annotated[str | None, Parameter(help="Validation text, or none. By default a few blocks are held out.")]
+Json = Annotated[bool, Parameter(help="Print the result as one JSON value.")]
+Overwrite = Annotated[bool, Parameter(help="Replace what is already there.")]
+Encoding = Annotated[str, Parameter(help="The files' encoding, such as cp1252.")]
+
+
+def given(options: Any) -> dict[str, Any]:
+    """The flags as keyword arguments."""
+    return {} if options is None else dict(vars(options))
+
+
+def print_json(value: Any) -> None:
+    print(to_json(value))
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.3f}" if abs(value) < 1000 else f"{value:,.0f}" if abs(value) < 1e12 else f"{value:.3g}"
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else printable(str(value))
+
+
+def print_facts(facts: dict[str, Any]) -> None:
+    """One line for each fact that is known."""
+    known = {name.replace("_", " "): value for name, value in facts.items() if value is not None}
+    for name, value in known.items():
+        print(f"{name:<{max(map(len, known))}}  {cell(value)}")
+
+
+def print_styled(*renderables: Any) -> None:
+    from rich.console import Console
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 200
+    console.print(*renderables)
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich.box import SIMPLE_HEAD
+    from rich.table import Table
+
+    table, rows = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False), list(rows)
+    for index, name in enumerate(columns):
+        numeric = any(isinstance(row[index], int | float) for row in rows)
+        table.add_column(name, justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(cell, row))
+    print_styled(table)

@@ -1,0 +1,31 @@
+from typing import Annotated
+
+import hf_lm_course
+
+from ..options import TrainOptions
+from ..terminal import is_first_process
+from .evaluate import print_evaluation
+from .shared import Corpora, Flat, Json, Out, Valid, given, print_facts, print_json
+
+
+def train(
+    corpus: Corpora,
+    /,
+    *,
+    out: Out,
+    valid: Valid = None,
+    options: Annotated[TrainOptions | None, Flat] = None,
+    json: Json = False,
+) -> None:
+    """Train a model on a corpus."""
+    result = hf_lm_course.train(corpus, out=out, valid=valid, **given(options))
+    if not is_first_process():
+        return None
+    if json:
+        return print_json(result)
+    print(f"Saved {result.path} after {result.train_seconds:.1f} s of training.")
+    if len(result.epoch_losses) > 1:
+        print_facts({"mean loss of the last epochs": " ".join(f"{loss:.3f}" for loss in result.epoch_losses[-10:])})
+    if result.valid:
+        print("On the held-out text:")
+        print_evaluation(result.valid)

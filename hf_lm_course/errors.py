@@ -1,0 +1,27 @@
+"""The errors that a user can mend. The command line prints their message and no traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(ValueError):
+    """A mistake in a file, an option or a request. The message names the cause and the remedy."""
+
+
+class Diverged(UserError):
+    """The loss stopped being a usable number."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Training was stopped from outside, and saved. The message says how to resume."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the close spellings, or nothing."""
+    close = difflib.get_close_matches(word, choices, n=3)
+    return f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of a library's error."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0]

@@ -1,0 +1,1 @@
+"""Measuring a model: bits per byte, minimal pairs, analogies and task metrics."""

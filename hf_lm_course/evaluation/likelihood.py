@@ -1,0 +1,74 @@
+"""How well a model predicts a corpus."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..corpus import Corpus, Source, read_corpus
+from ..corpus.documents import cut
+from ..inference.causal_scores import causal_log_probs
+from ..inference.loading import ModelSource, load
+from ..inference.masked_scores import pseudo_log_probs
+from ..options import EvalOptions, LoadOptions, only, parse
+from ..terminal import progress_bar
+from ..tokenization.ids import is_lossy, tokenize_corpus, unknown_id
+
+
+@dataclass
+class Evaluation:
+    """A masked model gives no probability to a text, so it has only the two `pseudo_` figures.
+
+    `bits_per_byte` is also None where some text became an unknown token, whose spelling the model did not pay for.
+    """
+
+    documents: int
+    tokens: int
+    bytes: int
+    unknown_rate: float
+    lossy: bool  # the tokenizer drops spacing or variants, which makes the text a little cheaper
+    loss: float | None = None
+    perplexity: float | None = None
+    bits_per_byte: float | None = None
+    pseudo_loss: float | None = None
+    pseudo_perplexity: float | None = None
+
+
+def evaluate(model: ModelSource, corpus: Source, **options: Any) -> Evaluation:
+    """Score each document alone, as BOS, its tokens, EOS. The options are those of `EvalOptions`."""
+    settings = parse(EvalOptions, options)
+    documents = read_corpus(corpus, settings)
+    loaded = load(model, **only(LoadOptions, settings)).require("causal", "masked", to="score text")
+    stream, causal = tokenize_corpus(documents, loaded.tokenizer), loaded.kind == "causal"
+    nats, unknown, done = 0.0, 0, 0
+    with progress_bar("Scoring") as update:
+        for block in stream.blocks(1_000_000 if loaded.family == "ngram" else 30_000):
+            if causal:
+                nats -= causal_log_probs(loaded, block, settings.batch_size, settings.window, settings.stride).sum()
+            else:
+                nats -= pseudo_log_probs(loaded, block, settings.batch_size, settings.window).sum()
+            if (unk := unknown_id(loaded.tokenizer)) is not None:
+                unknown += int(np.count_nonzero(block.ids == unk))
+            done += len(block)
+            update(done / len(stream), "")
+
+    tokens = len(stream) - len(documents) * (1 if causal else 2)
+    loss = float(nats) / max(tokens, 1)
+    perplexity = math.exp(loss) if loss < 700 else math.inf
+    result = Evaluation(len(documents), tokens, documents.bytes, unknown / max(tokens, 1), is_lossy(loaded.tokenizer))
+    if causal:
+        result.loss, result.perplexity = loss, perplexity
+        result.bits_per_byte = None if unknown else float(nats) / math.log(2) / documents.bytes
+    else:
+        result.pseudo_loss, result.pseudo_perplexity = loss, perplexity
+    return result
+
+
+def excerpt(corpus: Corpus, size: int) -> Corpus:
+    """About `size` bytes, spread evenly over the corpus. Pseudo-likelihood takes a pass for each token, so it needs this."""
+    if corpus.bytes <= size:
+        return corpus
+    pieces = (piece for text in corpus for piece in cut(text, 2000))
+    every = math.ceil(corpus.bytes / size)
+    return Corpus.store((piece for index, piece in enumerate(pieces) if index % every == 0), f"an excerpt of {corpus.name}")

@@ -1,0 +1,130 @@
+"""Opening users' files, and writing ours so that a crash never leaves half of one."""
+
+import bz2
+import codecs
+import gzip
+import io
+import json
+import lzma
+import math
+import os
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from .errors import UserError
+
+Location = str | os.PathLike[str]
+COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+def extension(path: Path) -> str:
+    """`.csv` for `Data.CSV` and for `data.csv.gz`."""
+    return (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
+
+
+def stem(path: Path) -> str:
+    """`data` for `data.csv.gz`."""
+    return (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).stem
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Read a file, compressed or not. Whatever goes wrong with it is reported with its name."""
+    if path.suffix.lower() in (".zip", ".zst", ".tar", ".7z", ".rar"):
+        raise UserError(f"{path} is an archive. Unpack it first; .gz, .bz2 and .xz files are read as they are.")
+    try:
+        file = COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb")
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    try:
+        with file:
+            yield file
+    except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+        raise UserError(f"{path} is cut short or damaged ({error}). Copy or download it again.") from None
+
+
+def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
+    """The lines of a text file, each with its line end written as a newline."""
+    try:
+        codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    except LookupError:
+        raise UserError(f"--encoding {encoding} is not an encoding. Try utf-8, cp1252, latin-1 or utf-16.") from None
+    remedy = "Name its encoding with --encoding, such as cp1252, latin-1 or utf-16."
+    with open_bytes(path) as file:
+        try:
+            for line in io.TextIOWrapper(file, codec):  # type: ignore[type-var]
+                if "\0" in line:
+                    raise UserError(f"{path} holds null bytes, so it is not {encoding} text. {remedy}")
+                yield line
+        except UnicodeError as error:
+            if getattr(error, "reason", "") in ("unexpected end of data", "truncated data"):
+                remedy = f"It ends inside a character, and may be cut short. Otherwise: {remedy}"
+            raise UserError(f"{path} is not {encoding} text ({error}). {remedy}") from None
+
+
+def cache_folder() -> Path:
+    """Where documents, tokenizers and token ids are kept between runs. It is safe to delete."""
+    from huggingface_hub.constants import HF_HOME
+
+    folder = Path(os.environ.get("HF_LM_COURSE_CACHE") or Path(HF_HOME, "hf_lm_course"))
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """A scratch folder whose files move into `folder` once all are written and on disk.
+
+    config.json moves last, so a folder that has one holds a whole model.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=folder))
+    try:
+        yield scratch
+        for file in sorted(scratch.iterdir(), key=lambda file: file.name == "config.json"):
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
+            file.replace(folder / file.name)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file that takes the place of `path` once it is whole."""
+    with staging(path.parent) as scratch:
+        yield scratch / path.name
+
+
+def refuse_to_overwrite(path: Path, overwrite: bool, remedy: str = "") -> None:
+    """Hidden files, such as a lock, do not count as earlier work."""
+    taken = any(not file.name.startswith(".") for file in path.iterdir()) if path.is_dir() else path.exists()
+    if taken and not overwrite:
+        raise UserError(f"{path} already holds earlier work. {remedy}Choose another --out, or add --overwrite.")
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """Strict JSON: NaN and infinities, which it cannot spell, become null."""
+
+    def plain(item: Any) -> Any:
+        if hasattr(item, "__dataclass_fields__"):
+            item = {name: getattr(item, name) for name in item.__dataclass_fields__}
+        if isinstance(item, dict):
+            return {key: plain(inner) for key, inner in item.items()}
+        if isinstance(item, list | tuple):
+            return [plain(inner) for inner in item]
+        if isinstance(item, float) and not math.isfinite(item):
+            return None
+        return str(item) if isinstance(item, Path) else item
+
+    return json.dumps(plain(value), ensure_ascii=False, indent=indent)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")

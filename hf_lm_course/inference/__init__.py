@@ -1,0 +1,1 @@
+"""Using a model: loading, scoring, decoding, vector queries and size arithmetic."""

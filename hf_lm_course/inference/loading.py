@@ -1,0 +1,122 @@
+"""A model with its tokenizer, from a folder or the Hub."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+import transformers
+from safetensors import SafetensorError
+
+from ..errors import UserError, first_line
+from ..files import Location
+from ..models import CONFIGS
+from ..options import LoadOptions, parse
+
+Kind = Literal["causal", "masked", "other"]
+
+
+@dataclass
+class LanguageModel:
+    """`model` and `tokenizer` are ordinary Hugging Face objects."""
+
+    model: Any
+    tokenizer: Any
+    name: str = "the model"
+
+    @property
+    def kind(self) -> Kind:
+        if self.model.can_generate():
+            return "causal"
+        return "masked" if type(self.model).__name__.endswith("ForMaskedLM") else "other"
+
+    @property
+    def family(self) -> str | None:
+        """Which of our five families it is, if any."""
+        return next((name for name, cls in CONFIGS.items() if cls.model_type == self.model.config.model_type), None)
+
+    @property
+    def context(self) -> int | None:
+        """The most tokens that it reads at once. RNNs, n-grams and Word2Vec have no limit."""
+        limit = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
+        return min(limit, self.tokenizer.model_max_length) if limit else None
+
+    def require(self, *kinds: Kind, to: str) -> "LanguageModel":
+        if self.kind not in kinds:
+            raise UserError(f"{self.name} cannot {to}: that takes a {' or '.join(kinds)} language model.")
+        return self
+
+
+ModelSource = Location | LanguageModel | tuple[Any, Any]
+
+
+def pick_device(name: str | None) -> torch.device:
+    best = torch.accelerator.current_accelerator(check_available=True)
+    if name is None:
+        return best or torch.device("cpu")
+    if name != "cpu" and (best is None or name.partition(":")[0] != best.type):
+        raise UserError(f"There is no device {name!r} here. Use --device {'cpu' if best is None else best.type}.")
+    return torch.device(name)
+
+
+@contextmanager
+def reading(location: Location) -> Iterator[str]:
+    """Put what can go wrong with a saved model into one sentence."""
+    name = os.fspath(location)
+    if not Path(name).is_dir() and (Path(name).exists() or name.count("/") > 1 or name.startswith((".", "/", "~"))):
+        raise UserError(f"{name} is not a folder that holds a model." + " See hf-lm import." * Path(name).is_file())
+    try:
+        yield name
+    except UserError:
+        raise
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        if "trust_remote_code" in str(error):
+            raise UserError(f"{name} comes with its own code. If you trust it, add --trust-remote-code.") from None
+        if not Path(name).is_dir():
+            raise UserError(f"{name} is no folder, nor did it load from the Hub: {first_line(error)}") from None
+        raise UserError(f"Cannot load {name}, which may be cut short or incomplete: {first_line(error)}") from None
+
+
+def load_tokenizer(location: Location, trust_remote_code: bool = False) -> Any:
+    with reading(location) as name:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=trust_remote_code)
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise UserError(f"{name} holds no tokenizer.")
+    return tokenizer
+
+
+def _auto_class(config: Any) -> Any:
+    """The Auto class that keeps the head with which the model was saved."""
+    saved = (config.architectures or [""])[0]
+    for head in ("SequenceClassification", "TokenClassification", "MaskedLM", "CausalLM"):
+        if saved.endswith(f"For{head}"):
+            return getattr(transformers, f"AutoModelFor{head}")
+    if saved.endswith("ForPreTraining"):
+        return transformers.AutoModelForMaskedLM
+    return transformers.AutoModelForCausalLM if saved.endswith("LMHeadModel") else transformers.AutoModel
+
+
+def load(model: ModelSource, **options: Any) -> LanguageModel:
+    """Load a folder or a Hub id, in float32 and eval mode. A (model, tokenizer) pair is taken as it is."""
+    settings = parse(LoadOptions, options)
+    if isinstance(model, LanguageModel):
+        return model
+    if isinstance(model, tuple):
+        return LanguageModel(model[0].eval(), model[1])
+    device, trust = pick_device(settings.device), settings.trust_remote_code
+    with reading(model) as name:
+        if Path(name).is_dir() and not Path(name, "config.json").exists():
+            unfinished = " Its training did not finish: run it again with --resume." * Path(name, "run.json").exists()
+            raise UserError(f"{name} holds no model: it has no config.json.{unfinished}")
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=trust)
+        if config.is_encoder_decoder:
+            raise UserError(f"{name} is an encoder-decoder model, which hf_lm_course does not run.")
+        network, report = _auto_class(config).from_pretrained(
+            name, config=config, dtype=torch.float32, trust_remote_code=trust, output_loading_info=True
+        )
+    if report["missing_keys"]:
+        raise UserError(f"{name} lacks some of its weights, such as {min(report['missing_keys'])}.")
+    return LanguageModel(network.to(device).eval(), load_tokenizer(model, trust), name)

@@ -1,0 +1,47 @@
+"""Notes and progress bars. They go to standard error, which leaves standard output to the results."""
+
+import logging
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("hf_lm_course")
+
+
+def is_first_process() -> bool:
+    """Under a launcher, only one of the processes prints and writes."""
+    return os.environ.get("RANK", "0") == "0"
+
+
+def printable(text: str) -> str:
+    """Spell out the control characters with which a text could drive the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+@contextmanager
+def progress_bar(title: str, shown: bool = True) -> Iterator[Callable[[float, str], None]]:
+    """Yields update(fraction done, details). Where there is no terminal, it logs a line at each tenth."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    console, tenths = Console(stderr=True), 0
+    live = shown and (console.is_terminal or console.is_jupyter)
+    columns = TextColumn(title, markup=False), BarColumn(24), TaskProgressColumn(), TextColumn("{task.description}")
+    bar = Progress(*columns, console=console, transient=True, refresh_per_second=2, redirect_stdout=False)
+    task = bar.add_task("", total=1)
+
+    def update(fraction: float, details: str = "") -> None:
+        nonlocal tenths
+        bar.update(task, completed=fraction, description=details)
+        if shown and not live and details and int(fraction * 10) > tenths:
+            tenths = int(fraction * 10)
+            log.info("%s %3.0f%%  %s", title, 100 * fraction, details)
+
+    if live:
+        bar.start()
+    try:
+        yield update
+    finally:
+        if live:
+            bar.stop()

@@ -1,0 +1,1 @@
+"""Training tokenizers, replaying BPE's merges, and cached token ids."""

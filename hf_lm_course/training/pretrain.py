@@ -1,0 +1,158 @@
+"""`train`: from a corpus to a saved model of any family."""
+
+import hashlib
+import time
+from dataclasses import asdict
+from typing import Any
+
+import torch
+
+from ..corpus import Corpus, Source, read_corpus, split_corpus
+from ..errors import UserError
+from ..evaluation.likelihood import evaluate, excerpt
+from ..files import Location
+from ..formats.folder import save_folder
+from ..inference.loading import LanguageModel, pick_device
+from ..inference.size import build_model
+from ..options import TrainOptions, parse
+from ..terminal import log
+from ..tokenization.ids import TokenStream, boundaries, plain_backend, tokenize_corpus, unknown_id
+from .learner import GradientLearner, Learner, start_accelerator
+from .loop import Budget, Loop, Outcome, choose_budget
+from .ngram_counts import count_ngrams
+from .objectives import ContextWords, MaskedToken, NextToken, Objective, TruncatedBackpropagation
+from .presets import choose_preset
+from .recipe import Recipe, make_recipe
+from .report import TrainResult, conclude, finish
+from .run import Run, open_run
+from .settings import config_fields, training_fields
+
+OBJECTIVES = {"causal": NextToken, "rnn": TruncatedBackpropagation, "masked": MaskedToken}
+PSEUDO_LIKELIHOOD_BYTES = 10_000
+MOST_DEFAULT_EPOCHS = 10
+# These change how a run is computed or watched, so they may differ when it resumes.
+FREE_ON_RESUME = {"threads", "compile", "gradient_checkpointing"}
+
+
+def train(corpus: Source, *, out: Location, valid: Source | None = None, **options: Any) -> TrainResult:
+    """Train a model and save it in `out`. The options are those of `TrainOptions`.
+
+    `valid` is a corpus, "none" to train on everything, or None to hold out a few blocks of `corpus`.
+    """
+    asked = parse(TrainOptions, options)
+    with open_run(out, asked) as run:
+        training, held_out = split_corpus(read_corpus(corpus, asked), valid, asked, asked.seed)
+        preset = asked.preset or run.record.get("preset") or _agreed_preset(asked, training)
+        recipe = make_recipe(training, asked, preset)
+        stream = tokenize_corpus(training, recipe.tokenizer)
+        identity = _identity(recipe, training, held_out, asked.seed)
+        if recipe.family == "ngram":
+            run.begin(identity, preset=preset)
+            (model, result), interrupted = _count(recipe, stream, run), False
+        else:
+            model, outcome = _optimise(recipe, stream, held_out, asked, run, identity)
+            result, interrupted = conclude(run, model, outcome), outcome.interrupted
+            model = build_model(recipe.config)  # free of Accelerate's wrappers
+            model.load_state_dict(outcome.weights)
+        if run.writes:
+            _save(LanguageModel(model.eval(), recipe.tokenizer), recipe, training, None if interrupted else held_out, asked, run, result)
+        return finish(run, result, interrupted)
+
+
+def _agreed_preset(options: TrainOptions, corpus: Corpus) -> str:
+    from accelerate import PartialState
+    from accelerate.utils import broadcast_object_list
+
+    device = pick_device(options.device)
+    processes = PartialState(cpu=device.type == "cpu").num_processes
+    minutes = None if options.steps or options.epochs or not options.minutes else options.minutes * processes
+    return broadcast_object_list([choose_preset(options.model, minutes, corpus.bytes, device)])[0]
+
+
+def _chosen_settings(recipe: Recipe) -> dict[str, Any]:
+    config = {name: getattr(recipe.config, name) for name in ("vocab_size", *config_fields(recipe.family))}
+    return config | {name: getattr(recipe.settings, name) for name in training_fields(recipe.family)}
+
+
+def _identity(recipe: Recipe, training: Corpus, held_out: Corpus | None, seed: int) -> dict[str, Any]:
+    def described(corpus: Corpus | None) -> str:
+        return "none" if corpus is None else f"{corpus.bytes} bytes with hash {corpus.fingerprint[:12]}"
+
+    vocabulary = hashlib.sha256(repr(sorted(plain_backend(recipe.tokenizer).get_vocab().items())).encode()).hexdigest()[:12]
+    tokenizer = f"{getattr(recipe.tokenizer, 'kind', 'reused')} with hash {vocabulary}"
+    data = {"corpus": described(training), "validation": described(held_out), "tokenizer": tokenizer}
+    settings = {name: value for name, value in _chosen_settings(recipe).items() if name not in FREE_ON_RESUME}
+    return {"model": recipe.family, "seed": seed} | data | settings
+
+
+def _count(recipe: Recipe, stream: TokenStream, run: Run) -> tuple[Any, TrainResult]:
+    tokenizer, began = recipe.tokenizer, time.perf_counter()
+    unpredictable = set(tokenizer.all_special_ids) - {boundaries(tokenizer)[1], unknown_id(tokenizer)}
+    model = count_ngrams(stream, recipe.config, sorted(unpredictable))
+    return model, TrainResult(str(run.folder), time.perf_counter() - began, tokens=len(stream), parameters=len(model.keys))
+
+
+def initial_model(recipe: Recipe, stream: TokenStream, seed: int) -> Any:
+    torch.manual_seed(seed)
+    model = build_model(recipe.config)
+    if recipe.family == "word2vec":
+        counts = stream.counts(recipe.config.vocab_size)
+        counts[recipe.tokenizer.all_special_ids] = 0
+        counts[counts < recipe.config.min_count] = 0
+        if not counts.any():
+            raise UserError(f"No token occurs {recipe.config.min_count} times. Use more text, or --set min_count=1.")
+        model.base_model.counts.copy_(torch.from_numpy(counts))
+    elif recipe.settings.zero_init:  # each block starts by changing nothing, and the head by guessing evenly
+        for name, weight in model.named_parameters():
+            if name.endswith((".output.weight", "lm_head.weight")):  # a tied head goes by the embedding's name
+                torch.nn.init.zeros_(weight)
+    return model
+
+
+def _optimise(
+    recipe: Recipe, stream: TokenStream, held_out: Corpus | None, options: TrainOptions, run: Run, identity: dict[str, Any]
+) -> tuple[Any, Outcome]:
+    settings, seed = recipe.settings, options.seed
+    accelerator = start_accelerator(options, settings, str(run.folder))
+    model = initial_model(recipe, stream, seed)
+
+    def objective(tokens: TokenStream, training: bool) -> Objective:
+        arguments = tokens, recipe.tokenizer, settings, seed if training else 0, training
+        return ContextWords(model.base_model, *arguments) if recipe.family == "word2vec" else OBJECTIVES[recipe.family](*arguments)
+
+    learner: Learner
+    if settings.optimizer == "sgd":
+        from .word2vec_kernel import KernelLearner  # importing Numba takes a while
+
+        learner = KernelLearner(model, stream, settings, seed)
+    else:
+        validation = objective(tokenize_corpus(held_out, recipe.tokenizer), False) if held_out else None
+        learner = GradientLearner(accelerator, model, objective(stream, True), validation, settings, seed)
+
+    default = Budget(epochs=recipe.values.get("epochs"))
+    if "steps" in recipe.values:
+        default.steps = min(recipe.values["steps"], max(100, MOST_DEFAULT_EPOCHS * learner.steps_per_epoch))
+    budget = choose_budget(options, run, default)
+    run.begin(identity, preset=recipe.preset, budget=asdict(budget))
+    if run.writes:
+        facts = recipe.family, recipe.preset, f"{model.num_parameters():,}", f"{len(stream):,}", accelerator.device.type
+        log.info("Training a %s model (preset %s, %s parameters) on %s tokens, on the %s.", *facts)
+    return model, Loop(learner, accelerator, run, budget, settings, options.save_every).fit()
+
+
+def _save(
+    loaded: LanguageModel, recipe: Recipe, training: Corpus, held_out: Corpus | None, options: TrainOptions, run: Run, result: TrainResult
+) -> None:
+    """Measure the model on the held-out documents, and write it with its card."""
+    data = {"corpus": training.name, "documents": len(training), "bytes": training.bytes}
+    data |= {"tokenizer": getattr(recipe.tokenizer, "kind", "reused"), "normalize": options.normalize}
+    facts = {name: getattr(result, name) or None for name in ("parameters", "steps", "tokens", "train_seconds", "train_loss")}
+    sections: dict[str, dict[str, Any]] = {"Data": data, "Training": facts | {"seed": options.seed}}
+    if held_out and loaded.kind != "other":
+        held_out = excerpt(held_out, PSEUDO_LIKELIHOOD_BYTES) if loaded.kind == "masked" else held_out
+        if recipe.family != "ngram":
+            loaded.model.to(pick_device(options.device))
+        result.valid = evaluate(loaded, held_out)
+        sections["Results on held-out text"] = {"corpus": held_out.name} | asdict(result.valid)
+    sections["Settings"] = _chosen_settings(recipe)
+    save_folder(loaded, run.folder, f"trained from scratch on {training.name}", sections, curve=recipe.family != "ngram")
