@@ -101,11 +101,23 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch / path.name
 
 
+@contextmanager
+def writing(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file whole or not at all, compressed if its name asks for it."""
+    with replacing(path) as scratch, COMPRESSIONS.get(path.suffix.lower(), open)(scratch, "wb") as file:
+        yield file
+
+
 def refuse_to_overwrite(path: Path, overwrite: bool, remedy: str = "") -> None:
     """Hidden files, such as a lock, do not count as earlier work."""
     taken = any(not file.name.startswith(".") for file in path.iterdir()) if path.is_dir() else path.exists()
     if taken and not overwrite:
         raise UserError(f"{path} already holds earlier work. {remedy}Choose another --out, or add --overwrite.")
+
+
+def public_name(location: Location) -> str:
+    """A Hub id as it is, and a local path without its folders, which are nobody else's business."""
+    return Path(location).resolve().name if Path(location).exists() else os.fspath(location)
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
@@ -126,5 +138,5 @@ def to_json(value: Any, indent: int | None = None) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+    with writing(path) as file:
+        file.write(text.encode())

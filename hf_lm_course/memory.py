@@ -29,4 +29,6 @@ def total_memory(device: str = "cpu") -> int:
 
 def require_memory(needed: float, what: str, remedy: str, device: str = "cpu") -> None:
     if needed > (total := total_memory(device)):
-        raise UserError(f"{what} would need about {human_bytes(needed)} of memory, and there is {human_bytes(total)}. {remedy}")
+        raise UserError(
+            f"{what} would need about {human_bytes(needed)} of memory, and there is {human_bytes(total)}. {remedy}"
+        )

@@ -10,6 +10,8 @@ from annotated_types import Ge, Gt, Le, Lt
 from .errors import UserError, did_you_mean
 
 Family = Literal["ngram", "word2vec", "rnn", "causal", "masked"]
+ImportFormat = Literal["arpa", "word2vec", "word2vec-binary"]
+ExportFormat = Literal["arpa", "word2vec", "word2vec-binary", "llama", "gpt2", "bert"]
 Count = Annotated[int, Ge(1)]
 Natural = Annotated[int, Ge(0)]
 Positive = Annotated[float, Gt(0)]
@@ -82,6 +84,28 @@ class TrainOptions(RecipeOptions):
 
 
 @dataclass(kw_only=True)
+class CompareOptions(RecipeOptions):
+    models: str | None = None
+    """Families to train and trained models to include, parted by commas. By default all five families."""
+    vary: tuple[str, ...] = ()
+    """KEY=a,b tries each value of a setting, the tokenizer or the preset; repeat it to cross several."""
+    seeds: Count = 1
+    """How many runs of each, to see how much is chance."""
+
+
+@dataclass(kw_only=True)
+class SizeOptions:
+    model: Family = "causal"
+    """The family, when no model is named."""
+    preset: str = "small"
+    """Its preset."""
+    vocab_size: Count | None = None
+    """The number of tokens."""
+    set: tuple[str, ...] = ()
+    """KEY=VALUE for any model or training setting, such as batch_size."""
+
+
+@dataclass(kw_only=True)
 class ScoringOptions(LoadOptions):
     batch_size: Count = 32
     """The most texts scored at once. It does not change the result."""
@@ -129,14 +153,20 @@ def field_types(cls: Any) -> dict[str, Any]:
     return {field.name: field.type for field in dataclasses.fields(cls)}
 
 
+def _joined(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
 def parse(cls: type[Options], given: Mapping[str, Any]) -> Options:
-    """Check keyword arguments against an options class. `set` may also be a dictionary."""
+    """Check keyword arguments against an options class. `set` and `vary` may also be dictionaries."""
     types, values = field_types(cls), {}
     for name, value in given.items():
         if name not in types:
             raise UserError(f"There is no option {name!r}.{did_you_mean(name, types)}")
         if isinstance(value, Mapping):
-            value = [f"{key}={inner}" for key, inner in value.items()]
+            value = [f"{key}={_joined(inner)}" for key, inner in value.items()]
+        if name == "models" and isinstance(value, list | tuple):
+            value = _joined(value)
         if isinstance(value, str) and types[name] == tuple[str, ...]:
             value = [value]
         values[name] = coerce(name, str(value) if hasattr(value, "__fspath__") else value, types[name])

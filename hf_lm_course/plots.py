@@ -1,9 +1,13 @@
 """Charts, as Matplotlib figures that need no display. Labels are users' text, so `$` is never read as a formula."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
+
+from .errors import UserError
+from .files import replacing
 
 Curve = Sequence[tuple[float, float]]
 
@@ -20,11 +24,22 @@ def new_chart(x_label: str = "", y_label: str = "", size: tuple[float, float] = 
     return figure, axes
 
 
-def line_chart(curves: Mapping[str, Curve], x_label: str, y_label: str, levels: Mapping[str, float] | None = None) -> Figure:
+def save_figure(figure: Figure, path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise UserError(f"The name of a picture ends in .png, .svg or .pdf, and {path} does not.")
+    with replacing(path) as scratch:
+        figure.savefig(scratch)
+
+
+def line_chart(
+    curves: Mapping[str, Curve], x_label: str, y_label: str, levels: Mapping[str, float] | None = None
+) -> Figure:
     """One line for each curve, and a dashed one for each level. The steep start of a loss may run off the top."""
     figure, axes = new_chart(x_label, y_label)
     drawn = {name: points for name, points in curves.items() if points}
-    lines = [axes.plot(*zip(*points, strict=True), marker="o" * (len(points) < 30), ms=3)[0] for points in drawn.values()]
+    lines = [
+        axes.plot(*zip(*points, strict=True), marker="o" * (len(points) < 30), ms=3)[0] for points in drawn.values()
+    ]
     for value in (levels or {}).values():
         lines.append(axes.axhline(value, linestyle="--", color=f"C{len(lines)}"))
     if lines:

@@ -66,9 +66,9 @@ def read_table(path: Path, encoding: str = "utf-8") -> Iterator[Row]:
     return _json_rows(path, encoding) if extension(path) in JSON_LINES else _delimited_rows(path, encoding)
 
 
-def read_cells(path: Path, encoding: str = "utf-8") -> Iterator[tuple[str, list[str]]]:
+def read_cells(path: Path, encoding: str = "utf-8", comment: str | None = None) -> Iterator[tuple[str, list[str]]]:
     """The place and the cells of each line that is not blank, split at the first line's tabs, semicolons or commas."""
-    lines, skipped = read_lines(path, encoding), 0
+    lines, skipped = ("\n" if comment and line.startswith(comment) else line for line in read_lines(path, encoding)), 0
     for first in lines:
         if first.strip():
             break
@@ -86,7 +86,9 @@ def read_cells(path: Path, encoding: str = "utf-8") -> Iterator[tuple[str, list[
             if any(cell.strip() for cell in cells):
                 yield f"{path}, line {skipped + reader.line_num}", [_unquote(cell) for cell in cells] if raw else cells
     except csv.Error as error:
-        raise UserError(f"{path}, line {skipped + reader.line_num}: {error}. A quote is open, or the file is cut.") from None
+        raise UserError(
+            f"{path}, line {skipped + reader.line_num}: {error}. A quote is open, or the file is cut."
+        ) from None
 
 
 def _unquote(cell: str) -> str:

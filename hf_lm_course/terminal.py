@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 log = logging.getLogger("hf_lm_course")
 
@@ -17,6 +18,15 @@ def is_first_process() -> bool:
 def printable(text: str) -> str:
     """Spell out the control characters with which a text could drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def cell(value: Any) -> str:
+    """A value as a table shows it."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.3f}" if abs(value) < 1000 else f"{value:,.0f}" if abs(value) < 1e12 else f"{value:.3g}"
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else printable(str(value))
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from cyclopts import App, Parameter
 from .. import __version__
 from ..errors import UserError
 from ..terminal import log, printable
-from . import evaluate, generate, train
+from . import compare, convert, counts, evaluate, generate, size, tokenizer, train, vectors
 
 app = App(
     name="hf-lm",
@@ -21,11 +21,19 @@ app = App(
 )
 COMMANDS = {
     "train": train.train,
+    "compare": compare.compare,
     "eval": evaluate.evaluate,
     "generate": generate.generate,
+    "tokenizer": tokenizer.app,
+    "counts": counts.counts,
+    "vectors": vectors.app,
+    "size": size.size,
+    "import": convert.import_model,
+    "export": convert.export_model,
 }
 for _order, (_name, _command) in enumerate(COMMANDS.items()):
-    app.command(_command, name=_name, sort_key=_order)
+    app.command(_command, name=_name)
+    app[_name].sort_key = _order
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from ..files import to_json
-from ..terminal import printable
+from ..terminal import cell
 
 Flat = Parameter(name="*")  # a dataclass whose fields become flags
 Model = Annotated[str, Parameter(help="A model's folder or Hub id.")]
@@ -28,14 +28,6 @@ def given(options: Any) -> dict[str, Any]:
 
 def print_json(value: Any) -> None:
     print(to_json(value))
-
-
-def cell(value: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float):
-        return f"{value:,.3f}" if abs(value) < 1000 else f"{value:,.0f}" if abs(value) < 1e12 else f"{value:.3g}"
-    return "-" if value is None else f"{value:,}" if isinstance(value, int) else printable(str(value))
 
 
 def print_facts(facts: dict[str, Any]) -> None:

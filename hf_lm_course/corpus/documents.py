@@ -22,6 +22,11 @@ class Corpus:
     fingerprint: str
     bytes: int
 
+    @property
+    def description(self) -> str:
+        """Enough to tell it from any other."""
+        return f"{self.bytes} bytes with hash {self.fingerprint[:12]}"
+
     def __len__(self) -> int:
         return len(self.dataset)
 
@@ -63,13 +68,12 @@ def batched(texts: Iterable[str], characters: int = BATCH_CHARACTERS) -> Iterato
         yield batch
 
 
-_WORD_END = re.compile(r"(?<=\S)\s")
+_WORD_END = re.compile(r"(?<=\S)\s|\Z")
 
 
 def word_end(text: str, start: int, reach: int = 1000) -> int:
-    """The first place from `start` on where a word ends, or `start` itself if there is none within reach."""
-    match = _WORD_END.search(text, start, start + reach)
-    return match.start() if match else start
+    """The first place from `start` on where a word ends, or the end of the reach if none does."""
+    return next(_WORD_END.finditer(text, start, start + reach)).start()
 
 
 def cut(text: str, size: int) -> Iterator[str]:

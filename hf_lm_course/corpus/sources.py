@@ -37,7 +37,9 @@ def read_corpus(source: Source, options: CorpusOptions | None = None) -> Corpus:
     head = list(source) if isinstance(source, list | tuple) else list(islice(items, 1))
     if isinstance(source, list | tuple):
         items = iter(())
-    if head and (isinstance(head[0], os.PathLike) or (isinstance(source, list | tuple) and all(map(_is_location, head)))):
+    if head and (
+        isinstance(head[0], os.PathLike) or (isinstance(source, list | tuple) and all(map(_is_location, head)))
+    ):
         paths = [Path(item) for item in chain(head, items)]
         name = ", ".join(str(path) if _hub_dataset(path) else path.resolve().name for path in paths[:5])
         documents = chain.from_iterable(_documents_at(path, options) for path in paths)
@@ -46,7 +48,9 @@ def read_corpus(source: Source, options: CorpusOptions | None = None) -> Corpus:
 
 
 def _is_location(item: Any) -> bool:
-    return isinstance(item, str) and (item in SAMPLES or os.path.exists(item) or extension(Path(item)) in READ_IN_FOLDERS)
+    return isinstance(item, str) and (
+        item in SAMPLES or os.path.exists(item) or extension(Path(item)) in READ_IN_FOLDERS
+    )
 
 
 def _strings(items: Iterable[Any]) -> Iterator[str]:

@@ -14,7 +14,9 @@ MOST_CHARACTERS = 100_000
 LEAST_CORPUS_BYTES = 4000
 
 
-def split_corpus(corpus: Corpus, valid: Source | None, options: CorpusOptions, seed: int) -> tuple[Corpus, Corpus | None]:
+def split_corpus(
+    corpus: Corpus, valid: Source | None, options: CorpusOptions, seed: int
+) -> tuple[Corpus, Corpus | None]:
     """The training and validation documents. `valid` is a source, "none", or None to hold out a few blocks."""
     if valid is not None:
         return corpus, None if str(valid).lower() == "none" else read_corpus(valid, options)
@@ -41,6 +43,8 @@ def _assign(corpus: Corpus, starts: list[int], size: int) -> Iterator[tuple[bool
         if not touched or len(text) <= 2 * size:
             yield bool(touched), text
             continue
-        edges = [word_end(text, edge, size // 2) if edge > 0 else 0 for start in touched for edge in (start, start + size)]
+        edges = [
+            word_end(text, edge, size // 2) if edge > 0 else 0 for start in touched for edge in (start, start + size)
+        ]
         for index, (begin, end) in enumerate(zip([0, *edges], [*edges, len(text)], strict=True)):
             yield index % 2 == 1, text[begin:end]

@@ -71,4 +71,6 @@ def excerpt(corpus: Corpus, size: int) -> Corpus:
         return corpus
     pieces = (piece for text in corpus for piece in cut(text, 2000))
     every = math.ceil(corpus.bytes / size)
-    return Corpus.store((piece for index, piece in enumerate(pieces) if index % every == 0), f"an excerpt of {corpus.name}")
+    return Corpus.store(
+        (piece for index, piece in enumerate(pieces) if index % every == 0), f"an excerpt of {corpus.name}"
+    )

@@ -82,7 +82,9 @@ def causal_log_probs(
         raise UserError(f"--stride cannot exceed the window of {size} tokens: tokens would be skipped.")
 
     spans = zip(stream.offsets[:-1].tolist(), stream.offsets[1:].tolist(), strict=True)
-    windows = [found for span in spans for found in sliding_windows(*span, *[2**62 if carried else n for n in (size, stride)])]
+    windows = [
+        found for span in spans for found in sliding_windows(*span, *[2**62 if carried else n for n in (size, stride)])
+    ]
     starts, ends, firsts = np.array(windows, np.int64).reshape(-1, 3).T
     scores = np.zeros((len(stream), 1 if groups is None else 2))
     tokens = most_logits(model) // model.config.get_text_config().vocab_size

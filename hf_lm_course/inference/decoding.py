@@ -79,7 +79,9 @@ def sample_tokens(loaded: LanguageModel, prompt: list[int], options: DecodingOpt
             if options.greedy or options.temperature == 0:
                 ids.append(int(logits.argmax()))
             else:
-                ids.append(draw(sampling_distribution(logits, options.temperature, options.top_k, options.top_p), generator))
+                ids.append(
+                    draw(sampling_distribution(logits, options.temperature, options.top_k, options.top_p), generator)
+                )
         yield ids[-1]
         if ids[-1] in stops:
             return
@@ -129,7 +131,9 @@ def continue_ids(
         raise UserError("Beam search does not sample: use either --beams, or --temperature, --top-k and --top-p.")
     began, backend = time.perf_counter(), loaded.tokenizer.backend_tokenizer
     tokens = beam_search(loaded, prompt, options) if options.beams > 1 else sample_tokens(loaded, prompt, options)
-    silent = set(loaded.tokenizer.all_special_ids) - ({loaded.tokenizer.unk_token_id} - set(boundaries(loaded.tokenizer)))
+    silent = set(loaded.tokenizer.all_special_ids) - (
+        {loaded.tokenizer.unk_token_id} - set(boundaries(loaded.tokenizer))
+    )
     # A token's spelling depends on the one before it, and it may hold only some of a character's bytes.
     before = [token for token in prompt[-1:] if token not in silent]
     before, pending = before if "\ufffd" not in backend.decode(before) else [], []

@@ -15,7 +15,9 @@ from .causal_scores import batches_by_length, most_logits, padded_rows
 from .loading import LanguageModel
 
 
-def masked_logits(loaded: LanguageModel, inputs: torch.Tensor, real: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
+def masked_logits(
+    loaded: LanguageModel, inputs: torch.Tensor, real: torch.Tensor, columns: torch.Tensor
+) -> torch.Tensor:
     """The logits at one position of each row: (rows, vocabulary)."""
     model, rows = loaded.model, torch.arange(len(inputs), device=inputs.device)
     with torch.inference_mode():
@@ -24,7 +26,9 @@ def masked_logits(loaded: LanguageModel, inputs: torch.Tensor, real: torch.Tenso
         return model(input_ids=inputs, attention_mask=real.long()).logits[rows, columns]
 
 
-def pseudo_log_probs(loaded: LanguageModel, stream: TokenStream, batch_size: int = 32, window: int | None = None) -> Ids:
+def pseudo_log_probs(
+    loaded: LanguageModel, stream: TokenStream, batch_size: int = 32, window: int | None = None
+) -> Ids:
     """One figure for each id of the stream, in nats; 0 for the two tokens that frame each document."""
     model: Any = loaded.model
     ids, offsets = stream.ids, stream.offsets

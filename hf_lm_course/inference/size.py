@@ -80,7 +80,9 @@ def activations_per_token(config: Any) -> int:
         return 2 * config.window * (width * (config.negatives + 2) + config.vocab_size * (not config.negatives))
     if hasattr(config, "cell"):
         return config.num_hidden_layers * width * (GATES[config.cell] + 3) + 3 * config.embedding_size
-    return config.num_hidden_layers * (12 * width + (4 if config.gated_mlp else 2) * config.intermediate_size) + 4 * width
+    return (
+        config.num_hidden_layers * (12 * width + (4 if config.gated_mlp else 2) * config.intermediate_size) + 4 * width
+    )
 
 
 def size_of(config: Any, batch_size: int, context: int, optimizer: str = "adamw") -> Size:

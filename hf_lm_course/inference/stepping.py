@@ -16,7 +16,9 @@ class Stepper:
     def __init__(self, loaded: LanguageModel) -> None:
         self.model = loaded.model
         self.context = self.model.config.order if loaded.family == "ngram" else loaded.context
-        self.last_only = {"logits_to_keep": 1} if "logits_to_keep" in inspect.signature(self.model.forward).parameters else {}
+        self.last_only = (
+            {"logits_to_keep": 1} if "logits_to_keep" in inspect.signature(self.model.forward).parameters else {}
+        )
         self.cache: Any = None
         self.seen = 0
 

@@ -36,7 +36,11 @@ class CausalForCausalLM(NextTokenHead, TransformerPreTrainedModel, GenerationMix
         self.post_init()
 
     def prepare_inputs_for_generation(
-        self, input_ids: Tensor, attention_mask: Tensor | None = None, inputs_embeds: Tensor | None = None, **kwargs: Any
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
+        **kwargs: Any,
     ) -> dict[str, Any]:
         """Past its context, the model keeps going on its latest tokens."""
         context = self.config.max_position_embeddings

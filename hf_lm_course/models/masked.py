@@ -43,7 +43,9 @@ class MaskedForMaskedLM(TransformerPreTrainedModel):
         self.model = MaskedModel(config)
         self.transform = nn.Sequential()
         if config.head_transform:  # BERT's extra layer before the logits
-            self.transform.extend([nn.Linear(width, width), ACT2FN[config.hidden_act], nn.LayerNorm(width, config.norm_eps)])
+            self.transform.extend(
+                [nn.Linear(width, width), ACT2FN[config.hidden_act], nn.LayerNorm(width, config.norm_eps)]
+            )
         self.lm_head = nn.Linear(width, config.vocab_size)
         self.post_init()
 

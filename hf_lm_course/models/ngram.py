@@ -107,7 +107,7 @@ class NgramForCausalLM(PreTrainedModel, GenerationMixin):
     def backoff(self, contexts: Tensor) -> Tensor:
         return torch.where(contexts != ABSENT, self.backoffs[contexts], 0.0)
 
-    def children(self, contexts: Tensor) -> tuple[Tensor, Tensor]:
+    def continuations(self, contexts: Tensor) -> tuple[Tensor, Tensor]:
         """Every stored continuation of the contexts: which context it follows, and its node."""
         size = self.config.vocab_size
         start, end = (torch.searchsorted(self.keys, (contexts + shift) * size) for shift in (1, 2))
@@ -143,7 +143,7 @@ class NgramForCausalLM(PreTrainedModel, GenerationMixin):
         for nodes in self.walk(input_ids[real], (real.cumsum(1) == 1)[real], self.config.order - 1):
             contexts = nodes[kept.flatten()]
             logits += self.backoff(contexts)[:, None]
-            rows, found = self.children(contexts)
+            rows, found = self.continuations(contexts)
             tokens, stored = self.keys[found] % size, self.log_probs[found]
             logits[rows, tokens] = torch.where(stored.isnan(), logits[rows, tokens], stored)
         logits = logits.view(*kept.shape, size)

@@ -142,9 +142,9 @@ class TransformerPreTrainedModel(PreTrainedModel):
     _supports_sdpa = True
 
     def _init_weights(self, module: nn.Module) -> None:
-        """Keep activations near a variance of 1. A tied embedding is also the head, so it starts as small as one."""
+        """A layer starts at the scale of PyTorch's own. A tied embedding is also the head, so it starts as small as one."""
         if isinstance(module, nn.Linear):
-            init.normal_(module.weight, std=module.in_features**-0.5)
+            init.normal_(module.weight, std=(3 * module.in_features) ** -0.5)
             if module.bias is not None:
                 init.zeros_(module.bias)
         elif isinstance(module, nn.Embedding):
@@ -213,7 +213,9 @@ class Transformer(TransformerPreTrainedModel):
             if position_ids is None:  # padding takes up no position
                 position_ids = (attention_mask.long().cumsum(1) - 1).clamp(min=0)[:, -length:]
         if position_ids is None:
-            position_ids = torch.arange(length, device=x.device)[None] + (0 if cache is None else cache.get_seq_length())
+            position_ids = torch.arange(length, device=x.device)[None] + (
+                0 if cache is None else cache.get_seq_length()
+            )
         create_mask = create_causal_mask if self.config.is_causal else create_bidirectional_mask
         mask = create_mask(config=self.config, inputs_embeds=x, attention_mask=attention_mask, cache=cache)
         rotation = self.positions.rotation(position_ids)

@@ -90,8 +90,7 @@ class Word2VecModel(Word2VecPreTrainedModel):
             return F.cross_entropy(self.output(h), targets, reduction="sum")
         vectors = F.embedding(torch.cat([targets[:, None].clamp(min=0), negatives], 1), self.output.weight)
         scores = (vectors * h[:, None]).sum(-1)  # (n, 1 + k)
-        is_noise = negatives != targets[:, None]  # a draw of the target itself is skipped
-        losses = -F.logsigmoid(scores[:, 0]) - (F.logsigmoid(-scores[:, 1:]) * is_noise).sum(1)
+        losses = -F.logsigmoid(scores[:, 0]) - F.logsigmoid(-scores[:, 1:]).sum(1)
         return (losses * (targets != IGNORE)).sum()
 
     @can_return_tuple
@@ -130,6 +129,8 @@ class Word2VecForMaskedLM(Word2VecPreTrainedModel):
         logits_to_keep: int | Tensor = 0,
         **kwargs: Any,
     ) -> MaskedLMOutput:
+        if "targets" in kwargs:  # training examples
+            return self.model(input_ids, attention_mask, **kwargs)
         window, keep = self.config.window, self.model.keep_probability()
         # Weigh a neighbour by how often training kept it: less if it is frequent, and less with distance.
         weights = (keep[input_ids] if attention_mask is None else keep[input_ids] * attention_mask)[..., None]

@@ -1,0 +1,1 @@
+"""Jobs that combine the layers below: comparing, sizing, fine-tuning, correcting and rescoring."""

@@ -119,7 +119,11 @@ def tokenize_corpus(corpus: Corpus, tokenizer: Any) -> TokenStream:
     folder, ids_name, offsets_name = cache_folder(), f"ids-{key[:24]}.int32", f"ids-{key[:24]}.offsets"
     with FileLock(folder / f".{ids_name}.lock"):
         if not ((folder / ids_name).exists() and (folder / offsets_name).exists()):
-            with staging(folder) as scratch, open(scratch / ids_name, "wb") as ids, open(scratch / offsets_name, "wb") as ends:
+            with (
+                staging(folder) as scratch,
+                open(scratch / ids_name, "wb") as ids,
+                open(scratch / offsets_name, "wb") as ends,
+            ):
                 ends.write(np.zeros(1, np.int64).tobytes())
                 for block, block_ends in _encode_blocks(corpus, tokenizer, bos, eos):
                     ends.write((block_ends + ids.tell() // 4).astype(np.int64).tobytes())

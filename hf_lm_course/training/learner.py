@@ -44,13 +44,18 @@ class Learner(Protocol):
 def start_accelerator(options: RunOptions, settings: TrainingSettings, folder: str) -> Accelerator:
     device, precision = pick_device(options.device), str(settings.mixed_precision)
     if precision == "auto":
-        precision = "bf16" if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False) else "no"
+        precision = (
+            "bf16" if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False) else "no"
+        )
     if precision == "fp16" and device.type == "cpu":
         raise UserError("mixed_precision=fp16 needs a GPU. On a CPU, use bf16 or no.")
     AcceleratorState._reset_state(reset_partial_state=True)  # else a process's first run fixes these for all
     try:
         accelerator = Accelerator(
-            cpu=device.type == "cpu", mixed_precision=precision, log_with=list(options.track) or None, project_dir=folder
+            cpu=device.type == "cpu",
+            mixed_precision=precision,
+            log_with=list(options.track) or None,
+            project_dir=folder,
         )
     except ValueError as error:
         raise UserError(first_line(error)) from None
@@ -87,7 +92,9 @@ class GradientLearner:
 
     def shares(self, batch: Batch) -> list[dict[str, Tensor]]:
         parts, rank, processes = self.settings.gradient_accumulation_steps, *self.place
-        return [to_tensors(batch, rank * parts + part, processes * parts, self.accelerator.device) for part in range(parts)]
+        return [
+            to_tensors(batch, rank * parts + part, processes * parts, self.accelerator.device) for part in range(parts)
+        ]
 
     @property
     def place(self) -> tuple[int, int]:
@@ -139,7 +146,9 @@ class GradientLearner:
     def extra_state(self) -> Tensors:
         plain = self.optimizer.optimizer
         saved: Any = full_state.get_optimizer_state_dict(self.model, plain, options=_WHOLE)
-        state = {f"optimizer/{name}/{slot}": value for name, slots in saved["state"].items() for slot, value in slots.items()}
+        state = {
+            f"optimizer/{name}/{slot}": value for name, slots in saved["state"].items() for slot, value in slots.items()
+        }
         own = [(f"carried/{self.place[0]}/{name}", value.cpu()) for name, value in self.objective.carried.items()]
         if (scaler := self.accelerator.scaler) is not None:
             state |= {f"scaler/{name}/": torch.tensor(value) for name, value in scaler.state_dict().items()}
@@ -153,10 +162,14 @@ class GradientLearner:
         plain = self.optimizer.optimizer
         fresh: Any = full_state.get_optimizer_state_dict(self.model, plain, options=_WHOLE)
         state = fresh | {"state": fresh["state"] | nested["optimizer"]}
-        full_state.set_state_dict(self.model, plain, model_state_dict={**weights}, optim_state_dict=state, options=_WHOLE)
+        full_state.set_state_dict(
+            self.model, plain, model_state_dict={**weights}, optim_state_dict=state, options=_WHOLE
+        )
         self.objective.carried = nested["carried"].get(str(self.place[0]), {})
         if self.accelerator.scaler is not None and nested["scaler"]:
-            self.accelerator.scaler.load_state_dict({name: value[""].item() for name, value in nested["scaler"].items()})
+            self.accelerator.scaler.load_state_dict(
+                {name: value[""].item() for name, value in nested["scaler"].items()}
+            )
 
 
 # Whole tensors under the weights' own names, whether the model is plain, replicated or sharded.

@@ -103,7 +103,13 @@ def tuned_cpu(threads: int | None) -> Iterator[None]:
 
 class Loop:
     def __init__(
-        self, learner: Learner, accelerator: Accelerator, run: Run, budget: Budget, settings: TrainingSettings, save_every: int | None
+        self,
+        learner: Learner,
+        accelerator: Accelerator,
+        run: Run,
+        budget: Budget,
+        settings: TrainingSettings,
+        save_every: int | None,
     ) -> None:
         self.learner, self.accelerator, self.run = learner, accelerator, run
         self.budget, self.settings, self.save_every = budget, settings, save_every
@@ -134,19 +140,35 @@ class Loop:
         self.run.rewind_metrics(progress.step)
         self.accelerator.init_trackers("hf_lm_course", asdict(self.settings))
         logged_at = saved_at = progress.seconds
-        with tuned_cpu(self.settings.threads), deferred_interrupts() as asked, progress_bar("Training", self.run.writes) as show:
+        with (
+            tuned_cpu(self.settings.threads),
+            deferred_interrupts() as asked,
+            progress_bar("Training", self.run.writes) as show,
+        ):
             origin = time.perf_counter() - progress.seconds
             while (before := self.spent()) < 1 and not stop:
-                loss, targets, tokens = self.learner.step(progress.step, rate_factor(progress.step, before, self.settings))
+                loss, targets, tokens = self.learner.step(
+                    progress.step, rate_factor(progress.step, before, self.settings)
+                )
                 self.unlogged.append((loss, targets))
                 progress.step, progress.tokens = progress.step + 1, progress.tokens + tokens
                 progress.seconds, stop = self.agree(time.perf_counter() - origin, asked.is_set())
 
                 after, evaluations = self.spent(), self.settings.evaluations
                 validate = int(after * evaluations) > int(before * evaluations)
-                due = progress.step % self.save_every == 0 if self.save_every else progress.seconds - saved_at > SECONDS_BETWEEN_CHECKPOINTS
+                due = (
+                    progress.step % self.save_every == 0
+                    if self.save_every
+                    else progress.seconds - saved_at > SECONDS_BETWEEN_CHECKPOINTS
+                )
                 save, new_epoch = due or stop or after == 1, progress.step % self.learner.steps_per_epoch == 0
-                if validate or save or new_epoch or int(after * 200) > int(before * 200) or progress.seconds - logged_at > 5:
+                if (
+                    validate
+                    or save
+                    or new_epoch
+                    or int(after * 200) > int(before * 200)
+                    or progress.seconds - logged_at > 5
+                ):
                     self.record(validate)
                     show(after, self.summary(after))
                     logged_at = progress.seconds
@@ -169,7 +191,11 @@ class Loop:
             progress.epoch_sums.append([0.0, 0])
         epoch = progress.epoch_sums[-1]
         epoch[:] = epoch[0] + total, epoch[1] + targets
-        entry: dict[str, Any] = {"step": progress.step, "seconds": round(progress.seconds, 3), "tokens": progress.tokens}
+        entry: dict[str, Any] = {
+            "step": progress.step,
+            "seconds": round(progress.seconds, 3),
+            "tokens": progress.tokens,
+        }
         if targets:
             entry["loss"] = progress.train_loss = self.usable(total / targets)
         if progress.step % steps_per_epoch == 0 and epoch[1]:
@@ -201,4 +227,6 @@ class Loop:
         weights = self.learner.weights()
         if not all(value.isfinite().all() for value in weights.values()):
             self.usable(math.nan)
-        self.run.save_checkpoint({"weights": weights, "extra": self.learner.extra_state(), "best": self.best}, asdict(self.progress))
+        self.run.save_checkpoint(
+            {"weights": weights, "extra": self.learner.extra_state(), "best": self.best}, asdict(self.progress)
+        )

@@ -109,7 +109,11 @@ def estimate_discounts(counts: Ids) -> list[float] | None:
     return discounts if min(discounts) > 0 else None
 
 
-SMOOTHERS: dict[str, Callable[..., tuple[Ids, Ids]]] = {"mle": maximum_likelihood, "add_k": add_k, "kneser_ney": kneser_ney}
+SMOOTHERS: dict[str, Callable[..., tuple[Ids, Ids]]] = {
+    "mle": maximum_likelihood,
+    "add_k": add_k,
+    "kneser_ney": kneser_ney,
+}
 
 
 def count_ngrams(stream: TokenStream, config: Any, unpredictable: list[int]) -> NgramForCausalLM:
@@ -121,7 +125,11 @@ def count_ngrams(stream: TokenStream, config: Any, unpredictable: list[int]) -> 
     occurrences = len(stream) - np.cumsum(at_least[orders - 1])
     most = size + int(np.minimum(occurrences, float(size) ** np.minimum(orders, 12)).sum())
     # Real text repeats itself: count on a third of the occurrences being distinct, and on the arrays of one sort.
-    require_memory(20 * most / 3 + 60 * len(stream), f"Counting the {config.order}-grams of {len(stream):,} tokens", "Lower the order, or use less text.")
+    require_memory(
+        20 * most / 3 + 60 * len(stream),
+        f"Counting the {config.order}-grams of {len(stream):,} tokens",
+        "Lower the order, or use less text.",
+    )
 
     # Pages that are never written cost nothing, so the arrays can start at their largest possible size.
     keys, counts = np.empty(most, np.int64), np.empty(most, np.int32)
@@ -146,5 +154,10 @@ def count_ngrams(stream: TokenStream, config: Any, unpredictable: list[int]) -> 
         config.ngram_counts.append(len(shares))
         level, lower, below, start = above, shares, start, here.stop
     log_probs[unpredictable] = NEVER
-    arrays = {"keys": keys[:start], "counts": counts[:start], "log_probs": log_probs[:start], "backoffs": backoffs[:below]}
+    arrays = {
+        "keys": keys[:start],
+        "counts": counts[:start],
+        "log_probs": log_probs[:start],
+        "backoffs": backoffs[:below],
+    }
     return NgramForCausalLM.from_arrays(config, **arrays)

@@ -58,7 +58,9 @@ class Objective:
 class PackedRows(Objective):
     """Cuts the stream of documents into rows of equal length, with no padding."""
 
-    def __init__(self, stream: TokenStream, tokenizer: Any, settings: TrainingSettings, seed: int, training: bool) -> None:
+    def __init__(
+        self, stream: TokenStream, tokenizer: Any, settings: TrainingSettings, seed: int, training: bool
+    ) -> None:
         super().__init__()
         self.stream, self.tokenizer, self.settings, self.seed = stream, tokenizer, settings, seed
         self.bos, self.eos = boundaries(tokenizer)
@@ -160,7 +162,9 @@ class ContextWords(PackedRows):
             real = np.ones(inputs.shape, bool)
         if not len(targets):
             inputs, real, targets = np.zeros((1, 1), np.int64), np.ones((1, 1), bool), np.array([IGNORE])
-        negatives = np.searchsorted(self.noise, draw.random((len(targets), self.config.negatives)) * self.noise[-1], "right")
+        negatives = np.searchsorted(
+            self.noise, draw.random((len(targets), self.config.negatives)) * self.noise[-1], "right"
+        )
         return {"input_ids": inputs, "attention_mask": real, "targets": targets, "negatives": negatives}
 
     def loss(self, model: Any, batch: dict[str, Tensor], step: int, part: int) -> Tensor:

@@ -100,7 +100,9 @@ def build_optimizer(model: nn.Module, settings: TrainingSettings) -> torch.optim
     shared: dict[str, Any] = {"lr": settings.learning_rate, "betas": (settings.adam_beta1, settings.adam_beta2)}
     if not muon:
         return torch.optim.AdamW(groups, fused=True, **shared)
-    return MuonAdamW(groups, shared | {"momentum": settings.momentum, "newton_schulz_steps": settings.newton_schulz_steps})
+    return MuonAdamW(
+        groups, shared | {"momentum": settings.momentum, "newton_schulz_steps": settings.newton_schulz_steps}
+    )
 
 
 def rate_factor(step: int, progress: float, settings: TrainingSettings) -> float:

@@ -17,31 +17,36 @@ def _transformer(layers: int, width: int, heads: int, context: int, batch: int, 
 
 def _rnn(layers: int, width: int, embedding: int, batch: int, steps: int, **more: Any) -> Values:
     shape = {"num_hidden_layers": layers, "hidden_size": width, "embedding_size": embedding}
-    return shape | {"batch_size": batch, "steps": steps, "sequence_length": 32, "max_grad_norm": 1.0} | more
+    rates = {"learning_rate": 0.02, "head_rate": 1.0, "weight_decay": 0.02, "adamw_rate": 0.015}
+    return shape | {"batch_size": batch, "steps": steps, "sequence_length": 32, "max_grad_norm": 1.0} | rates | more
 
 
 _BRIEF = {"evaluations": 4, "eval_batches": 4}  # in a run of seconds, validation would be a fair part of the time
-_LARGE = {"momentum": 0.95, "newton_schulz_steps": 5, "warmup_steps": 50, "max_grad_norm": 1.0, "weight_decay": 0.05}
+_HASTY = {"learning_rate": 0.04, "embedding_rate": 3, "head_rate": 0.25, "momentum": 0.85, "cooldown": 0.45}
+_LARGE = {"learning_rate": 0.015, "momentum": 0.95, "warmup_steps": 50, "max_grad_norm": 1.0, "weight_decay": 0.05}
 
-# `steps` is the budget when none is given, and `bpe_size` the default size of a BPE vocabulary.
+# Besides settings: `steps` or `epochs` is the budget when none is given, `bpe_size` the default size of a BPE
+# vocabulary, and `adamw_rate` the learning rate if the optimiser is changed to AdamW.
 _TRANSFORMERS = {
-    "tiny": _transformer(2, 64, 2, 64, 16, 400, bpe_size=1024, learning_rate=0.03, momentum=0.85, rope_theta=100, **_BRIEF),
-    "mini": _transformer(2, 128, 4, 64, 16, 1500, bpe_size=2048, rope_theta=1000, **_BRIEF),
-    "small": _transformer(3, 128, 4, 128, 16, 2000, rope_theta=1000),
+    "tiny": _transformer(2, 64, 2, 64, 16, 400, bpe_size=1024, rope_theta=100, **_BRIEF, **_HASTY),
+    "mini": _transformer(
+        2, 128, 2, 64, 16, 1500, bpe_size=2048, rope_theta=100, learning_rate=0.03, weight_decay=0.03, **_BRIEF
+    ),
+    "small": _transformer(3, 128, 2, 128, 16, 2000, rope_theta=1000, weight_decay=0.03),
     "base": _transformer(4, 256, 4, 256, 16, 5000, bpe_size=8192, **_LARGE),
     "large": _transformer(6, 384, 6, 256, 64, 5000, bpe_size=16384, **_LARGE),
     "gpt2": _transformer(12, 768, 12, 1024, 64, 20_000, bpe_size=50_304, **_LARGE),
 }
 _LLAMA = {"hidden_act": "silu", "gated_mlp": True, "intermediate_size": 352, "qk_norm": False}
-_MASKED = {"mask_probability": 0.3}
+_MASKED = {"mask_probability": 0.4}
 
 PRESETS: dict[str, dict[str, Values]] = {
     "causal": _TRANSFORMERS | {"llama": _TRANSFORMERS["small"] | _LLAMA},
     "masked": {name: values | _MASKED for name, values in _TRANSFORMERS.items()},
     "rnn": {
-        "tiny": _rnn(1, 96, 64, 32, 400, bpe_size=1024, **_BRIEF),
-        "mini": _rnn(1, 192, 96, 32, 1500, bpe_size=2048, **_BRIEF),
-        "small": _rnn(1, 384, 128, 64, 2000),
+        "tiny": _rnn(1, 96, 96, 32, 400, bpe_size=1024, **_BRIEF),
+        "mini": _rnn(1, 192, 192, 32, 1500, bpe_size=2048, **_BRIEF),
+        "small": _rnn(1, 320, 192, 48, 2000, head_rate=0.6, bptt_windows=6),
         "base": _rnn(2, 512, 256, 64, 5000, bpe_size=8192),
         "large": _rnn(2, 1024, 512, 128, 10_000, bpe_size=16384, dropout=0.1),
     },
@@ -53,14 +58,21 @@ PRESETS: dict[str, dict[str, Values]] = {
         "large": {"order": 7},
     },
     "word2vec": {
-        name: {"hidden_size": width, "epochs": 5, "optimizer": "sgd", "cooldown": 1.0, "evaluations": 0}
+        name: {
+            "hidden_size": width,
+            "epochs": 5,
+            "optimizer": "sgd",
+            "adamw_rate": 0.02,
+            "cooldown": 1.0,
+            "evaluations": 0,
+        }
         for name, width in {"tiny": 32, "mini": 64, "small": 100, "base": 200, "large": 300}.items()
     },
 }
 # What changes with the optimiser, since the presets' rates are Muon's.
 OPTIMIZER_DEFAULTS: dict[str, Values] = {
     "muon": {},
-    "adamw": {"learning_rate": 3e-3, "adam_beta1": 0.9, "adam_beta2": 0.99, "warmup_steps": 30, "max_grad_norm": 1.0},
+    "adamw": {"adam_beta1": 0.9, "adam_beta2": 0.99, "warmup_steps": 30, "max_grad_norm": 1.0},
     "sgd": {"learning_rate": 0.05},
 }
 # The arithmetic, in floating-point operations at the speed of a matrix product, from which a preset is the best one.
@@ -93,5 +105,7 @@ def choose_preset(family: str, minutes: float | None, corpus_bytes: int, device:
     if minutes is None or family in ("ngram", "word2vec"):
         return "small"
     operations = 60 * minutes * operations_per_second(device)
-    suitable = [name for name in WORTH_IT_FROM if operations >= WORTH_IT_FROM[name] and corpus_bytes >= NEEDS_BYTES[name]]
+    suitable = [
+        name for name in WORTH_IT_FROM if operations >= WORTH_IT_FROM[name] and corpus_bytes >= NEEDS_BYTES[name]
+    ]
     return [name for name in suitable if name in PRESETS[family]][-1]

@@ -45,7 +45,7 @@ def train(corpus: Source, *, out: Location, valid: Source | None = None, **optio
         preset = asked.preset or run.record.get("preset") or _agreed_preset(asked, training)
         recipe = make_recipe(training, asked, preset)
         stream = tokenize_corpus(training, recipe.tokenizer)
-        identity = _identity(recipe, training, held_out, asked.seed)
+        identity = _identity(recipe, training, held_out, asked)
         if recipe.family == "ngram":
             run.begin(identity, preset=preset)
             (model, result), interrupted = _count(recipe, stream, run), False
@@ -55,7 +55,15 @@ def train(corpus: Source, *, out: Location, valid: Source | None = None, **optio
             model = build_model(recipe.config)  # free of Accelerate's wrappers
             model.load_state_dict(outcome.weights)
         if run.writes:
-            _save(LanguageModel(model.eval(), recipe.tokenizer), recipe, training, None if interrupted else held_out, asked, run, result)
+            _save(
+                LanguageModel(model.eval(), recipe.tokenizer),
+                recipe,
+                training,
+                None if interrupted else held_out,
+                asked,
+                run,
+                result,
+            )
         return finish(run, result, interrupted)
 
 
@@ -74,22 +82,23 @@ def _chosen_settings(recipe: Recipe) -> dict[str, Any]:
     return config | {name: getattr(recipe.settings, name) for name in training_fields(recipe.family)}
 
 
-def _identity(recipe: Recipe, training: Corpus, held_out: Corpus | None, seed: int) -> dict[str, Any]:
-    def described(corpus: Corpus | None) -> str:
-        return "none" if corpus is None else f"{corpus.bytes} bytes with hash {corpus.fingerprint[:12]}"
-
-    vocabulary = hashlib.sha256(repr(sorted(plain_backend(recipe.tokenizer).get_vocab().items())).encode()).hexdigest()[:12]
+def _identity(recipe: Recipe, training: Corpus, held_out: Corpus | None, options: TrainOptions) -> dict[str, Any]:
+    vocabulary = hashlib.sha256(repr(sorted(plain_backend(recipe.tokenizer).get_vocab().items())).encode()).hexdigest()[
+        :12
+    ]
     tokenizer = f"{getattr(recipe.tokenizer, 'kind', 'reused')} with hash {vocabulary}"
-    data = {"corpus": described(training), "validation": described(held_out), "tokenizer": tokenizer}
+    data = {"corpus": training.description, "validation": held_out and held_out.description, "tokenizer": tokenizer}
     settings = {name: value for name, value in _chosen_settings(recipe).items() if name not in FREE_ON_RESUME}
-    return {"model": recipe.family, "seed": seed} | data | settings
+    return {"model": recipe.family, "seed": options.seed, "normalize": options.normalize} | data | settings
 
 
 def _count(recipe: Recipe, stream: TokenStream, run: Run) -> tuple[Any, TrainResult]:
     tokenizer, began = recipe.tokenizer, time.perf_counter()
     unpredictable = set(tokenizer.all_special_ids) - {boundaries(tokenizer)[1], unknown_id(tokenizer)}
     model = count_ngrams(stream, recipe.config, sorted(unpredictable))
-    return model, TrainResult(str(run.folder), time.perf_counter() - began, tokens=len(stream), parameters=len(model.keys))
+    return model, TrainResult(
+        str(run.folder), time.perf_counter() - began, tokens=len(stream), parameters=len(model.keys)
+    )
 
 
 def initial_model(recipe: Recipe, stream: TokenStream, seed: int) -> Any:
@@ -110,7 +119,12 @@ def initial_model(recipe: Recipe, stream: TokenStream, seed: int) -> Any:
 
 
 def _optimise(
-    recipe: Recipe, stream: TokenStream, held_out: Corpus | None, options: TrainOptions, run: Run, identity: dict[str, Any]
+    recipe: Recipe,
+    stream: TokenStream,
+    held_out: Corpus | None,
+    options: TrainOptions,
+    run: Run,
+    identity: dict[str, Any],
 ) -> tuple[Any, Outcome]:
     settings, seed = recipe.settings, options.seed
     accelerator = start_accelerator(options, settings, str(run.folder))
@@ -118,7 +132,11 @@ def _optimise(
 
     def objective(tokens: TokenStream, training: bool) -> Objective:
         arguments = tokens, recipe.tokenizer, settings, seed if training else 0, training
-        return ContextWords(model.base_model, *arguments) if recipe.family == "word2vec" else OBJECTIVES[recipe.family](*arguments)
+        return (
+            ContextWords(model.base_model, *arguments)
+            if recipe.family == "word2vec"
+            else OBJECTIVES[recipe.family](*arguments)
+        )
 
     learner: Learner
     if settings.optimizer == "sgd":
@@ -141,12 +159,20 @@ def _optimise(
 
 
 def _save(
-    loaded: LanguageModel, recipe: Recipe, training: Corpus, held_out: Corpus | None, options: TrainOptions, run: Run, result: TrainResult
+    loaded: LanguageModel,
+    recipe: Recipe,
+    training: Corpus,
+    held_out: Corpus | None,
+    options: TrainOptions,
+    run: Run,
+    result: TrainResult,
 ) -> None:
     """Measure the model on the held-out documents, and write it with its card."""
     data = {"corpus": training.name, "documents": len(training), "bytes": training.bytes}
     data |= {"tokenizer": getattr(recipe.tokenizer, "kind", "reused"), "normalize": options.normalize}
-    facts = {name: getattr(result, name) or None for name in ("parameters", "steps", "tokens", "train_seconds", "train_loss")}
+    facts = {
+        name: getattr(result, name) or None for name in ("parameters", "steps", "tokens", "train_seconds", "train_loss")
+    }
     sections: dict[str, dict[str, Any]] = {"Data": data, "Training": facts | {"seed": options.seed}}
     if held_out and loaded.kind != "other":
         held_out = excerpt(held_out, PSEUDO_LIKELIHOOD_BYTES) if loaded.kind == "masked" else held_out
@@ -155,4 +181,6 @@ def _save(
         result.valid = evaluate(loaded, held_out)
         sections["Results on held-out text"] = {"corpus": held_out.name} | asdict(result.valid)
     sections["Settings"] = _chosen_settings(recipe)
-    save_folder(loaded, run.folder, f"trained from scratch on {training.name}", sections, curve=recipe.family != "ngram")
+    save_folder(
+        loaded, run.folder, f"trained from scratch on {training.name}", sections, curve=recipe.family != "ngram"
+    )

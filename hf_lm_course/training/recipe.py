@@ -43,7 +43,10 @@ def resolve_values(family: str, preset: str, changes: tuple[str, ...], kernel_ca
     if "hidden_size" in asked:  # what the preset fitted to its own width
         for dependent in ("intermediate_size", "embedding_size"):
             values.pop(dependent, None)
-    values |= OPTIMIZER_DEFAULTS[(values | asked).get("optimizer", "muon")] | asked
+    optimizer = (values | asked).get("optimizer", "muon")
+    if optimizer == "adamw":
+        values["learning_rate"] = values.get("adamw_rate", 3e-3)
+    values |= OPTIMIZER_DEFAULTS[optimizer] | asked
     if "max_position_embeddings" in values:
         context = values["max_position_embeddings"]
         values["sequence_length"] = values.get("sequence_length") or max(context, 1)
@@ -72,7 +75,10 @@ def _tokenizer(corpus: Corpus, options: TrainOptions, values: Values) -> Any:
         elif masked and tokenizer.mask_token is None:
             tokenizer.add_special_tokens({"mask_token": MASK})
         return tokenizer
-    default = {"bpe": values.get("bpe_size"), "word": None if family in ("ngram", "word2vec") else MOST_WORDS_FOR_A_SOFTMAX}
+    default = {
+        "bpe": values.get("bpe_size"),
+        "word": None if family in ("ngram", "word2vec") else MOST_WORDS_FOR_A_SOFTMAX,
+    }
     min_count = getattr(make_config(family, values), "min_count", 1)
     size = options.vocab_size or default.get(kind)
     return learn_tokenizer(corpus, kind, size, options.normalize, min_count=min_count, masked=masked)
@@ -92,7 +98,9 @@ def make_recipe(corpus: Corpus, options: TrainOptions, preset: str) -> Recipe:
         shares = settings.gradient_accumulation_steps * int(os.environ.get("WORLD_SIZE", "1"))
         if settings.gradient_accumulation_steps > settings.batch_size:
             raise UserError("gradient_accumulation_steps splits a batch, so it cannot exceed batch_size.")
-        memory = size_of(config, -(-settings.batch_size // shares), settings.sequence_length or 128, settings.optimizer).memory
+        memory = size_of(
+            config, -(-settings.batch_size // shares), settings.sequence_length or 128, settings.optimizer
+        ).memory
         if settings.gradient_checkpointing:
             memory["activations"] //= config.num_hidden_layers
         if os.environ.get("ACCELERATE_USE_FSDP") != "true":

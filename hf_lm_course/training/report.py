@@ -5,7 +5,6 @@ from typing import Any
 
 from ..errors import Interrupted
 from ..evaluation.likelihood import Evaluation
-from ..files import replacing
 from ..terminal import log
 from .loop import Outcome
 from .run import Run, read_metrics
@@ -28,16 +27,21 @@ class TrainResult:
 
 def conclude(run: Run, model: Any, outcome: Outcome) -> TrainResult:
     """Draw the curve, and sum up the run."""
-    from ..plots import line_chart
+    from ..plots import line_chart, save_figure
 
     progress = outcome.progress
     if outcome.kept_step < progress.step:
-        log.warning("The validation loss was lowest at step %d of %d, so those weights are kept.", outcome.kept_step, progress.step)
+        log.warning(
+            "The validation loss was lowest at step %d of %d, so those weights are kept.",
+            outcome.kept_step,
+            progress.step,
+        )
     if run.writes:
         entries, names = read_metrics(run.folder), {"loss": "training", "valid_loss": "validation"}
-        curves = {name: [(entry["step"], entry[key]) for entry in entries if key in entry] for key, name in names.items()}
-        with replacing(run.folder / "loss.png") as scratch:
-            line_chart(curves, "step", "loss (nats)").savefig(scratch)
+        curves = {
+            name: [(entry["step"], entry[key]) for entry in entries if key in entry] for key, name in names.items()
+        }
+        save_figure(line_chart(curves, "step", "loss (nats)"), run.folder / "loss.png")
     return TrainResult(
         path=str(run.folder),
         train_seconds=progress.seconds,
@@ -53,6 +57,8 @@ def conclude(run: Run, model: Any, outcome: Outcome) -> TrainResult:
 
 def finish(run: Run, result: TrainResult, interrupted: bool = False) -> TrainResult:
     if interrupted:
-        raise Interrupted(f"Stopped at step {result.steps}, and saved in {run.folder}. To go on, run the same command with --resume.")
+        raise Interrupted(
+            f"Stopped at step {result.steps}, and saved in {run.folder}. To go on, run the same command with --resume."
+        )
     run.update(result={name: value for name, value in vars(result).items() if name != "path"})
     return result

@@ -33,12 +33,8 @@ class Run:
 
     def begin(self, identity: dict[str, Any], **facts: Any) -> None:
         """Call it once all is ready to train, so that a mistake found earlier leaves the folder as it was."""
-        identity = json.loads(to_json(identity))
         if self.resuming:
-            before = self.record["identity"]
-            # A setting that the saved run does not know is newer than it, and so at its default.
-            if changes := [f"{key} was {before[key]} and is now {identity.get(key)}" for key in before if identity.get(key) != before[key]]:
-                raise UserError(f"Cannot resume {self.folder}: {'; '.join(changes[:6])}. Use the same, or another --out.")
+            refuse_changes(self.folder, self.record["identity"], identity)
         elif self.writes:
             for earlier in (self.checkpoint, self.metrics, self.folder / "loss.png"):
                 earlier.unlink(missing_ok=True)
@@ -58,13 +54,18 @@ class Run:
     def rewind_metrics(self, step: int) -> None:
         """Forget what was logged after the checkpoint from which the run goes on."""
         if self.writes:
-            write_text(self.metrics, "".join(to_json(entry) + "\n" for entry in read_metrics(self.folder) if entry["step"] <= step))
+            write_text(
+                self.metrics,
+                "".join(to_json(entry) + "\n" for entry in read_metrics(self.folder) if entry["step"] <= step),
+            )
 
     def save_checkpoint(self, groups: Groups, progress: dict[str, Any]) -> None:
         """One file, swapped in whole: a kill or a full disk leaves the previous one."""
         if not self.writes:
             return
-        tensors = {f"{group}:{name}": value.contiguous() for group, named in groups.items() for name, value in named.items()}
+        tensors = {
+            f"{group}:{name}": value.contiguous() for group, named in groups.items() for name, value in named.items()
+        }
         try:
             with replacing(self.checkpoint) as scratch:
                 save_file(tensors, scratch, {"progress": json.dumps(progress)})
@@ -84,7 +85,18 @@ class Run:
                     groups[group][name] = file.get_tensor(key).clone()
                 return groups, json.loads(file.metadata()["progress"])
         except SafetensorError as error:
-            raise UserError(f"{self.checkpoint} is cut short or damaged ({error}). Start again with --overwrite.") from None
+            raise UserError(
+                f"{self.checkpoint} is cut short or damaged ({error}). Start again with --overwrite."
+            ) from None
+
+
+def refuse_changes(folder: Path, before: dict[str, Any], identity: dict[str, Any]) -> None:
+    """A key that the saved run lacks belongs to a setting newer than it, and is not compared."""
+    now = json.loads(to_json(identity))
+    if changes := [
+        f"{key} was {value} and is now {now.get(key)}" for key, value in before.items() if now.get(key) != value
+    ]:
+        raise UserError(f"Cannot resume {folder}: {'; '.join(changes[:6])}. Use the same, or another --out.")
 
 
 def read_record(folder: Path, name: str = "run.json") -> dict[str, Any]:
@@ -94,7 +106,9 @@ def read_record(folder: Path, name: str = "run.json") -> dict[str, Any]:
     except ValueError:
         raise UserError(f"{path} is cut short or damaged. Start again with --overwrite.") from None
     if record.get("format_version", 0) > FORMAT_VERSION:
-        raise UserError(f"{path} is in format {record['format_version']}, newer than this version reads: upgrade hf_lm_course.")
+        raise UserError(
+            f"{path} is in format {record['format_version']}, newer than this version reads: upgrade hf_lm_course."
+        )
     return record
 
 

@@ -25,11 +25,11 @@ class TrainingSettings:
     gradient_accumulation_steps: Count = 1
 
     optimizer: Literal["muon", "adamw", "sgd"] = "muon"
-    learning_rate: Positive = 0.02
+    learning_rate: Positive = 0.025
     embedding_rate: NonNegative = 5.0  # with Muon, AdamW's rates as multiples of learning_rate
-    head_rate: NonNegative = 0.25
+    head_rate: NonNegative = 0.3
     momentum: Momentum = 0.9
-    newton_schulz_steps: Count = 4
+    newton_schulz_steps: Count = 5
     adam_beta1: Momentum = 0.8
     adam_beta2: Momentum = 0.95
     weight_decay: NonNegative = 0.0
@@ -70,7 +70,9 @@ def config_fields(family: str) -> dict[str, Any]:
 def training_fields(family: str) -> dict[str, Any]:
     if family == "ngram":  # counted, not optimised
         return {}
-    return {name: kind for name, kind in field_types(TrainingSettings).items() if family in ONLY_FOR.get(name, [family])}
+    return {
+        name: kind for name, kind in field_types(TrainingSettings).items() if family in ONLY_FOR.get(name, [family])
+    }
 
 
 def typed(changes: Mapping[str, str], types: Mapping[str, Any], owner: str) -> dict[str, Any]:

@@ -18,11 +18,18 @@ from .objectives import Shuffler
 from .settings import TrainingSettings
 
 # Sums may be reordered, which lets them be vectorised; NaN keeps its meaning.
-OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "cache": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+}
 
 
 @numba.njit(inline="always", **OPTIONS)
-def learn_example(inputs: Ids, outputs: Ids, sources: Ids, first: int, last: int, targets: Ids, rate: float, work: Ids) -> float:
+def learn_example(
+    inputs: Ids, outputs: Ids, sources: Ids, first: int, last: int, targets: Ids, rate: float, work: Ids
+) -> float:
     """One step on the loss of models/word2vec.py, which it returns. targets[0] is the true word, the rest noise.
 
     The input words are sources[first:last]. As in the authors' program, each takes the whole gradient of their
@@ -47,9 +54,6 @@ def learn_example(inputs: Ids, outputs: Ids, sources: Ids, first: int, last: int
         work[errors, t] = score
     for t in range(len(targets)):
         sign = np.float32(1 if t == 0 else -1)
-        if t and targets[t] == targets[0]:
-            work[errors, t] = 0
-            continue
         right = 1 / (1 + math.exp(-np.float64(sign * work[errors, t])))  # the probability given to the right answer
         work[errors, t] = sign * (1 - right) * rate
         likelihood *= right  # one logarithm serves many factors
@@ -105,7 +109,9 @@ class KernelLearner:
         self.keep = self.vectors.keep_probability().numpy()
         # Drawing a noise word is a look-up in a table that each word fills in proportion to its probability.
         cumulative, slots = self.vectors.noise().double().cumsum(0).numpy(), max(2**20, 8 * len(self.keep))
-        self.noise_table = np.searchsorted(cumulative, (np.arange(slots) + 0.5) / slots * cumulative[-1]).astype(np.int32)
+        self.noise_table = np.searchsorted(cumulative, (np.arange(slots) + 0.5) / slots * cumulative[-1]).astype(
+            np.int32
+        )
         self.stretch = settings.sequence_length or int(np.clip(len(stream) // 1000, 64, 8192))
         self.shuffler = Shuffler(math.ceil(len(stream) / self.stretch), settings.batch_size, seed, training=False)
         self.steps_per_epoch = self.shuffler.steps_per_epoch
@@ -122,10 +128,14 @@ class KernelLearner:
         if not len(kept):
             return 0.0, 0, len(ids)
         reaches = draw.integers(1, config.window + 1, len(kept), np.int32)
-        noise = self.noise_table[draw.integers(len(self.noise_table), size=(len(kept), config.negatives), dtype=np.int32)]
+        noise = self.noise_table[
+            draw.integers(len(self.noise_table), size=(len(kept), config.negatives), dtype=np.int32)
+        ]
         matrices = [layer.weight.detach().numpy() for layer in (self.vectors.embed_tokens, self.vectors.output)]
         texts = np.cumsum(opens, dtype=np.int32)[kept]
-        return *learn_text(matrices[0], matrices[1], ids[kept], texts, reaches, noise, config.objective == "cbow", rate), len(ids)
+        return *learn_text(
+            matrices[0], matrices[1], ids[kept], texts, reaches, noise, config.objective == "cbow", rate
+        ), len(ids)
 
     def step(self, step: int, rate: float) -> tuple[float, int, int]:
         shares = [share for share in np.array_split(self.shuffler.deal(step), self.threads) if len(share)]

@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV ?= .venv
+CORPUS ?= sample:python
+MINUTES ?= 1
+OUT ?= runs/$(shell date +%Y%m%d-%H%M%S)
+# Names reach the shell through the environment, so that spaces and quotes in them stay text.
+OUT := $(OUT)
+export CORPUS OUT
+BIN := $(VENV)/bin
+
+.PHONY: run install test lint check release-check
+
+run: install
+	$(BIN)/hf-lm train "$$CORPUS" --out "$$OUT" --minutes $(MINUTES)
+	$(BIN)/hf-lm generate "$$OUT" --min-new-tokens 40
+
+install: $(VENV)/installed
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest -q -n 2
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# What CI adds to the quick tests: real pretrained weights, real corpora, kills and several processes.
+check: $(VENV)/installed-dev
+	$(BIN)/pytest -q -n 2 -m slow
+
+release-check: lint test
+	$(BIN)/pytest -q -m "slow or release"
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	sh .ci/install-torch $(BIN)/python
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/installed-dev: $(VENV)/installed
+	$(BIN)/pip install -q -e ".[dev]"
+	touch $@

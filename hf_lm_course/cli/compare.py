@@ -1,0 +1,32 @@
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import hf_lm_course
+
+from ..options import CompareOptions
+from ..terminal import printable
+from .shared import Corpora, Flat, Json, Out, Valid, given, print_json, print_table
+
+
+def compare(
+    corpus: Corpora,
+    /,
+    *,
+    out: Out,
+    valid: Valid = None,
+    test: Annotated[str | None, Parameter(help="The text to rank on; by default the validation text.")] = None,
+    options: Annotated[CompareOptions | None, Flat] = None,
+    json: Json = False,
+) -> None:
+    """Train several families or variants on one budget, and rank them."""
+    from ..tasks.compare_report import shown_table
+
+    rows = hf_lm_course.compare(corpus, out=out, valid=valid, test=test, **given(options))
+    if json:
+        return print_json(rows)
+    print_table(*shown_table(rows))
+    for row in rows:
+        if row.sample:
+            print(printable(f"\n{row.name}: {' '.join(row.sample.split())}"))
+    print(f"\nAlso written to {out / 'results.html'}, .csv and .json.")

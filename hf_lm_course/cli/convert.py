@@ -1,0 +1,37 @@
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import hf_lm_course
+
+from ..options import ExportFormat, ImportFormat
+from .shared import Encoding, Json, Model, Out, Overwrite, print_json
+
+
+def import_model(
+    source: Annotated[str, Parameter(help="An ARPA or vector file, or a GPT-2, BERT or Llama folder or Hub id.")],
+    /,
+    *,
+    out: Out,
+    format: Annotated[ImportFormat | None, Parameter(help="For a file whose extension does not tell.")] = None,
+    encoding: Encoding = "utf-8",
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Turn another tool's model into one of ours."""
+    result = hf_lm_course.import_model(source, out=out, format=format, encoding=encoding, overwrite=overwrite)
+    print_json(result) if json else print(f"Saved {result.path}, from {result.format}.")
+
+
+def export_model(
+    model: Model,
+    /,
+    *,
+    format: Annotated[ExportFormat, Parameter(help="The first three are files, and the others folders.")],
+    out: Out,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Write one of our models for other tools."""
+    result = hf_lm_course.export_model(model, format=format, out=out, overwrite=overwrite)
+    print_json(result) if json else print(f"Wrote {result.path}.")

@@ -1,0 +1,79 @@
+from itertools import cycle
+from typing import Annotated, Any
+
+from cyclopts import App, Parameter
+
+import hf_lm_course
+
+from ..options import TokenizerOptions
+from ..terminal import printable
+from .shared import Corpora, Flat, Json, Model, Out, Overwrite, given, print_json, print_styled, print_table
+
+app = App(name="tokenizer", help="Train a tokenizer, show a text in tokens, or replay BPE's merges.")
+COLOURS = ("#cfe8ff", "#ffe3b3", "#d4f5d0", "#ffd6e0", "#e4d9ff")
+
+
+def visible(token: str) -> str:
+    return printable(token).replace(" ", "␣").replace("\n", "\\n").replace("\t", "\\t")
+
+
+@app.command
+def train(
+    corpus: Corpora,
+    /,
+    *,
+    out: Out,
+    options: Annotated[TokenizerOptions | None, Flat] = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Learn a tokenizer from a corpus."""
+    size = len(hf_lm_course.train_tokenizer(corpus, out=out, overwrite=overwrite, **given(options)))
+    print_json({"path": out, "vocab_size": size}) if json else print(f"Saved {out}, with {size:,} tokens.")
+
+
+@app.command
+def show(
+    model: Model,
+    text: Annotated[str, Parameter(help="The text to cut into tokens.")],
+    /,
+    *,
+    trust_remote_code: Annotated[bool, Parameter(help="Run the code that comes with the tokenizer.")] = False,
+    json: Json = False,
+) -> None:
+    """Show a text in coloured tokens."""
+    from rich.text import Text
+
+    tokens = hf_lm_course.tokenize(model, text, trust_remote_code=trust_remote_code)
+    if json:
+        return print_json(tokens)
+    print_styled(
+        Text(" ").join(
+            Text(visible(token.token), f"black on {colour}") for token, colour in zip(tokens, cycle(COLOURS))
+        )
+    )
+    print(f"{len(tokens)} tokens: {' '.join(str(token.id) for token in tokens)}")
+
+
+@app.command
+def replay(
+    corpus: Corpora,
+    /,
+    *,
+    merges: Annotated[int, Parameter(help="How many merges to show.")] = 10,
+    options: Annotated[TokenizerOptions | None, Flat] = None,
+    json: Json = False,
+) -> None:
+    """Replay BPE merge by merge, with the pair counts."""
+    steps = hf_lm_course.replay_merges(corpus, merges=merges, **given(options))
+    if json:
+        return print_json(steps)
+
+    def row(number: int, step: Any) -> list[Any]:
+        rivals = ", ".join(f"{visible(left)}+{visible(right)} {count}" for left, right, count in step.rivals)
+        words = "  ".join("·".join(map(visible, word)) for word, _ in step.words)
+        return [number, f"{visible(step.left)}+{visible(step.right)}", step.count, rivals, words]
+
+    print_table(
+        ["step", "merge", "count", "next best", "frequent words after it"], [row(*step) for step in enumerate(steps, 1)]
+    )

@@ -1,0 +1,112 @@
+"""A comparison's table, as JSON, CSV and one self-contained HTML page."""
+
+import base64
+import io
+from dataclasses import dataclass, field
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from ..corpus import Corpus
+from ..files import to_json, write_text
+from ..tables import write_table
+from ..terminal import cell
+
+
+@dataclass
+class Contender:
+    """A row. Unranked ones have no `bits_per_byte`, and a `note` that says why."""
+
+    name: str
+    path: str
+    bits_per_byte: float | None = None
+    spread: float | None = None  # its standard deviation over the seeds
+    perplexity: float | None = None
+    pseudo_perplexity: float | None = None
+    unknown_rate: float | None = None
+    lossy: bool = False
+    parameters: int | None = None
+    train_seconds: float | None = None
+    tokens_per_second: float | None = None
+    runs: int = 1
+    note: str = ""
+    sample: str = ""
+    valid_bits_per_byte: float | None = None
+    curve: list[tuple[float, float]] = field(default_factory=list)  # seconds, and bits per byte on validation batches
+
+    def shown(self) -> dict[str, Any]:
+        """The cells of the table that people read."""
+        return {
+            "model": self.name,
+            "bits/byte": self.bits_per_byte,
+            "± sd": self.spread,
+            "perplexity": self.perplexity,
+            "pseudo-perplexity": self.pseudo_perplexity,
+            "unknown %": None if self.unknown_rate is None else 100 * self.unknown_rate,
+            "parameters": self.parameters,
+            "seconds": self.train_seconds,
+            "tokens/s": self.tokens_per_second,
+            "note": ", ".join(filter(None, [self.note, "lossy" * self.lossy])) or None,
+        }
+
+
+def shown_table(rows: list[Contender]) -> tuple[list[str], list[list[Any]]]:
+    """The headings and the cells, less the columns that no row fills."""
+    shown = [row.shown() for row in rows]
+    columns = [name for name in shown[0] if any(cells[name] is not None for cells in shown)]
+    return columns, [[cells[name] for name in columns] for cells in shown]
+
+
+PAGE = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<title>Language models compared</title>
+<style>
+:root {{ color-scheme: light dark }}
+body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }}
+div {{ overflow-x: auto }}
+table {{ border-collapse: collapse; font-variant-numeric: tabular-nums }}
+th, td {{ padding: .3rem .7rem; border-bottom: 1px solid #8884; text-align: right; white-space: nowrap }}
+th:first-child, td:first-child {{ text-align: left }}
+img {{ max-width: 100% }} dt {{ font-weight: bold }} dd {{ white-space: pre-wrap; margin-bottom: .5rem }}
+</style>
+<h1>Language models compared</h1>
+<p>Trained on {corpus}. Ranked in bits per byte of {test} ({size:,} bytes): lower is better.</p>
+<div><table><tr>{headings}</tr>{rows}</table></div>
+<p>Perplexities compare only under one tokenizer. A masked model gives no probability to a text, so it is unranked, and
+its pseudo-perplexity comes from an excerpt. A lossy tokenizer drops spacing or variants, which makes the text cheaper.</p>
+{chart}
+<h2>Samples</h2><dl>{samples}</dl>
+</html>
+"""
+
+
+def _chart(rows: list[Contender]) -> str:
+    from ..plots import line_chart
+
+    curves = {row.name: row.curve for row in rows if row.curve}
+    levels = {row.name: row.valid_bits_per_byte for row in rows if row.valid_bits_per_byte and not row.curve}
+    if not curves:
+        return ""
+    image = io.BytesIO()
+    line_chart(curves, "seconds of training", "bits per byte", levels).savefig(image, format="png")
+    return (
+        "<h2>Loss against time</h2><p>Estimated on a few batches of validation text. A counted model is a level.</p>"
+        f'<img alt="Validation loss against training time" src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
+    )
+
+
+def write_reports(folder: Path, rows: list[Contender], corpus: str, test: Corpus) -> None:
+    write_text(folder / "results.json", to_json(rows, indent=2) + "\n")
+    fields = [name for name in vars(rows[0]) if name != "curve"]
+    write_table(folder / "results.csv", fields, ([getattr(row, name) for name in fields] for row in rows))
+    columns, cells = shown_table(rows)
+    page = PAGE.format(
+        corpus=escape(corpus),
+        test=escape(test.name),
+        size=test.bytes,
+        headings="".join(f"<th>{escape(name)}</th>" for name in columns),
+        rows="".join("<tr>" + "".join(f"<td>{escape(cell(value))}</td>" for value in row) + "</tr>" for row in cells),
+        chart=_chart(rows),
+        samples="".join(f"<dt>{escape(row.name)}</dt><dd>{escape(row.sample)}</dd>" for row in rows if row.sample),
+    )
+    write_text(folder / "results.html", page)

@@ -1,0 +1,98 @@
+"""What several test files use."""
+
+import math
+import subprocess
+import sys
+from itertools import islice
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from hf_lm_course.corpus import read_corpus
+from hf_lm_course.corpus.samples import generated_french
+from hf_lm_course.formats.arpa import read_arpa
+from hf_lm_course.inference.size import build_model
+from hf_lm_course.models import CONFIGS
+from hf_lm_course.tokenization.learn import learn_tokenizer
+
+ROOT = Path(__file__).parent.parent
+SENTENCES = list(islice(generated_french(), 1500))
+FAMILIES = list(CONFIGS)
+CAUSAL_FAMILIES = ["ngram", "rnn", "causal"]
+_TRANSFORMER = {"hidden_size": 32, "max_position_embeddings": 32}
+SMALL = {
+    "ngram": {},
+    "word2vec": {"hidden_size": 16, "subsample": 0, "threads": 1},
+    "rnn": {"hidden_size": 32, "sequence_length": 16},
+    "causal": _TRANSFORMER,
+    "masked": _TRANSFORMER,
+}
+
+
+def shared_data(name):
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"the real data is not beside the checkout, in ../shared/data/{name}")
+    return path
+
+
+def random_model(family, **settings):
+    """A small model in which every weight and statistic is random, so that nothing hides behind a 0 or a 1."""
+    torch.manual_seed(0)
+    shape = {
+        "vocab_size": 24,
+        "hidden_size": 16,
+        "num_hidden_layers": 2,
+        "bos_token_id": 2,
+        "eos_token_id": 3,
+        "pad_token_id": 0,
+    }
+    if family != "rnn":
+        shape |= {"num_attention_heads": 2, "max_position_embeddings": 32}
+    model = build_model(CONFIGS[family](**shape | settings))
+    for name, tensor in model.state_dict().items():
+        if tensor.ndim == 1 and tensor.is_floating_point():
+            tensor.uniform_(0.5, 1.5) if name.endswith(("weight", "var")) else tensor.normal_(std=0.2)
+    return model.eval()
+
+
+def tokenizer_for(texts, kind="bpe", **options):
+    return learn_tokenizer(read_corpus(iter(texts)), kind, **options)
+
+
+def written_model(folder, *orders):
+    """An n-gram model from probabilities set by hand: one {"a b": p or (p, back-off weight)} for each order."""
+    lines = ["\\data\\", *(f"ngram {n}={len(grams)}" for n, grams in enumerate(orders, 1))]
+    for n, grams in enumerate(orders, 1):
+        lines.append(f"\\{n}-grams:")
+        for gram, figures in grams.items():
+            logs = [
+                math.log10(figure) if figure else -99
+                for figure in (figures if isinstance(figures, tuple) else [figures])
+            ]
+            lines.append("\t".join(map(str, [logs[0], gram, *logs[1:]])))
+    (folder / "written.arpa").write_text("\n".join([*lines, "\\end\\"]), encoding="utf-8")
+    return read_arpa(folder / "written.arpa")
+
+
+def weights(folder):
+    return load_file(Path(folder) / "model.safetensors")
+
+
+def assert_same_weights(first, second, tolerance=0.0):
+    torch.testing.assert_close(weights(first), weights(second), atol=tolerance, rtol=0)
+
+
+def run_python(*arguments, **options):
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, timeout=280, **options
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout
+
+
+def write(folder, name, content):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder / name

@@ -1,0 +1,141 @@
+import json
+from collections import Counter
+
+import pytest
+import torch
+import transformers
+from helpers import CAUSAL_FAMILIES, random_model, tokenizer_for, written_model
+from torch.testing import assert_close
+
+import hf_lm_course
+from hf_lm_course import LanguageModel, UserError, generate
+from hf_lm_course.inference.decoding import beam_search, sample_tokens, sampling_distribution
+from hf_lm_course.inference.stepping import GraphStepper, Stepper, TransformerStepper
+from hf_lm_course.models.norms import NORMS
+from hf_lm_course.models.positions import POSITIONS
+from hf_lm_course.options import DecodingOptions
+
+BY_HAND = [  # from (0.5, 0.3, 0.15, 0.05)
+    ({}, [0.5, 0.3, 0.15, 0.05]),
+    ({"temperature": 0.5}, [0.25 / 0.365, 0.09 / 0.365, 0.0225 / 0.365, 0.0025 / 0.365]),
+    ({"top_k": 2}, [0.625, 0.375, 0, 0]),
+    ({"top_p": 0.9}, [0.5 / 0.95, 0.3 / 0.95, 0.15 / 0.95, 0]),
+    ({"top_p": 0.9, "temperature": 0.5}, [0.25 / 0.34, 0.09 / 0.34, 0, 0]),
+]
+
+
+@pytest.mark.parametrize(("options", "expected"), BY_HAND)
+def test_sampled_frequencies_match_those_worked_out_by_hand(tmp_path, options, expected):
+    model = written_model(tmp_path, {"<s>": 0, "a": 0.5, "b": 0.3, "c": 0.15, "d": 0.05})
+    ours = generate(model, max_new_tokens=3000, seed=0, **options).text.split()
+    torch.manual_seed(0)
+    stock = model.model.generate(torch.full((3000, 1), 2), max_new_tokens=1, **options)[:, 1]
+    for counts in map(Counter, (ours, model.tokenizer.convert_ids_to_tokens(stock))):
+        assert [counts[word] / 3000 for word in "abcd"] == pytest.approx(expected, abs=0.03)
+        assert [counts[word] > 0 for word in "abcd"] == [share > 0 for share in expected]
+
+
+def test_temperature_divides_the_logits():
+    logits = torch.tensor([0.8, 0.2]).log()
+    assert [sampling_distribution(logits, t)[0].item() for t in (1, 0.5, 0, 1e-40)] == pytest.approx(
+        [0.8, 0.941, 1, 1], abs=1e-3
+    )
+
+
+def test_a_saved_model_samples_with_no_hidden_top_k(tmp_path):
+    hf_lm_course.train(
+        [" ".join(map(str, range(200)))], out=tmp_path, model="ngram", tokenizer="whitespace", set={"order": 1}
+    )
+    pipe = transformers.pipeline("text-generation", tmp_path)
+    transformers.set_seed(0)
+    assert len({found["generated_text"] for found in pipe("1", max_new_tokens=1, num_return_sequences=600)}) > 150
+
+
+def test_beams_find_what_greedy_misses(tmp_path):
+    unigrams = {"<s>": (0, 0), "a": (0.2, 0), "b": (0.2, 0), "c": (0.2, 0), "d": (0.2, 0), "</s>": 0.2}
+    bigrams = {"<s> a": 0.6, "<s> b": 0.4, "a c": 0.55, "a d": 0.45, "b d": 1.0, "c </s>": 1.0, "d </s>": 1.0}
+    model = written_model(tmp_path, unigrams, bigrams)
+    assert generate(model, greedy=True).text == generate(model, temperature=0).text == "a c"  # 0.33
+    assert generate(model, beams=2).text == "b d"  # 0.4
+
+
+@pytest.mark.parametrize("stepper", [TransformerStepper, GraphStepper])
+@pytest.mark.parametrize(
+    "settings",
+    [{"norm_type": norm, "norm_placement": "post"} for norm in NORMS if NORMS[norm].cacheable]
+    + [{"position_encoding": position, "num_key_value_heads": 1} for position in POSITIONS],
+    ids=str,
+)
+def test_the_quick_steps_give_the_logits_of_a_full_pass(stepper, settings):
+    loaded, ids = (
+        LanguageModel(random_model("causal", max_position_embeddings=8, **settings), tokenizer_for(["a"])),
+        list(range(2, 14)),
+    )
+    steppers = stepper(loaded, 12), Stepper(loaded)
+    with torch.inference_mode():
+        for length in range(3, 13):
+            for each in steppers:
+                assert_close(
+                    each.next_logits(ids[:length]), loaded.model(torch.tensor([ids[:length][-8:]])).logits[0, -1]
+                )
+
+
+@pytest.mark.parametrize("family", CAUSAL_FAMILIES)
+def test_the_quick_loop_writes_what_generate_writes_even_past_the_context(trained, family):
+    loaded = hf_lm_course.load(trained(family))
+    prompt, lengths = loaded.tokenizer("Le renard").input_ids, {"min_new_tokens": 50, "max_new_tokens": 50}
+    stock = loaded.model.generate(torch.tensor([prompt]), do_sample=False, **lengths)[0, len(prompt) :]
+    assert list(sample_tokens(loaded, prompt, DecodingOptions(greedy=True, **lengths))) == stock.tolist()
+
+
+def test_a_stock_model_keeps_going_on_its_latest_tokens():
+    torch.manual_seed(0)
+    config = transformers.GPT2Config(
+        vocab_size=24, n_positions=6, n_embd=8, n_layer=1, n_head=1, initializer_range=1.0, eos_token_id=3
+    )
+    loaded, ids = LanguageModel(transformers.GPT2LMHeadModel(config).eval(), tokenizer_for(["a"])), [2, 5, 6]
+    for _ in range(10):
+        ids.append(
+            int(loaded.model(torch.tensor([ids[-6:]])).logits[0, -1].index_fill(0, torch.tensor(3), -1e9).argmax())
+        )
+    lengths = {"min_new_tokens": 10, "max_new_tokens": 10}
+    assert list(sample_tokens(loaded, ids[:3], DecodingOptions(greedy=True, **lengths))) == ids[3:]
+    for prompt in (ids[:3], ids):
+        assert len(beam_search(loaded, prompt, DecodingOptions(beams=3, **lengths))) == 10
+
+
+def test_an_unseen_character_and_no_full_batch(tmp_path, cli):
+    hf_lm_course.train(["abc abc"], out=tmp_path, preset="tiny", steps=3)
+    result = json.loads(cli("generate", tmp_path, "œ🙂", "--min-new-tokens", 4, "--max-new-tokens", 4, "--json"))
+    assert result["text"].startswith("œ🙂")
+    assert result["new_tokens"] == 4
+
+
+def test_streaming_waits_for_whole_characters(tmp_path):
+    tokenizer = tmp_path / "tokenizer"
+    hf_lm_course.train_tokenizer(["a"], out=tokenizer, tokenizer="char")
+    hf_lm_course.train(["a🙂é a"], out=tmp_path / "m", model="ngram", tokenizer=tokenizer, set={"smoothing": "mle"})
+    pieces = []
+    assert generate(tmp_path / "m", "a", stream=pieces.append, greedy=True).text == "a🙂é a"
+    assert pieces == ["🙂", "é", " ", "a"]
+
+
+def test_a_seed_repeats_a_sample(trained):
+    first, again, other = (generate(trained("causal"), min_new_tokens=20, seed=seed).text for seed in (1, 1, 2))
+    assert first == again != other
+
+
+@pytest.mark.parametrize(
+    ("family", "options", "message"),
+    [
+        ("masked", {}, "takes a causal"),
+        ("causal", {"top_p": 2}, "top_p cannot be 2"),
+        ("causal", {"temprature": 1}, "Did you mean 'temperature'"),
+        ("causal", {"beams": 10**9}, "would need about"),
+        ("causal", {"beams": 2, "top_k": 5}, "does not sample"),
+        ("causal", {"min_new_tokens": 5, "max_new_tokens": 4}, "is above"),
+    ],
+)
+def test_refusals(trained, family, options, message):
+    with pytest.raises(UserError, match=message):
+        generate(trained(family), **options)

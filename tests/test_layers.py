@@ -1,0 +1,153 @@
+"""Norms, positions, attention and recurrent cells against their formulas."""
+
+import math
+
+import pytest
+import torch
+import torch.nn.functional as F
+from helpers import random_model
+from torch.testing import assert_close
+
+from hf_lm_course.models import CausalConfig, MaskedConfig
+from hf_lm_course.models.heads import IGNORE, summed_loss
+from hf_lm_course.models.norms import NORMS, rms_normalize
+from hf_lm_course.models.positions import POSITIONS, rotate
+from hf_lm_course.models.transformer import squared_relu
+from hf_lm_course.training.optimizer import orthogonalize
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+def test_sinusoids_match_the_lecture():
+    table = POSITIONS["sinusoidal"](CausalConfig())(torch.zeros(1, 50, 8), torch.arange(50)[None])[0]
+    expected = [[wave(k / 10_000 ** (2 * i / 8)) for i in range(4) for wave in (math.sin, math.cos)] for k in range(50)]
+    assert_close(table, torch.tensor(expected))
+
+
+def test_rope_scores_depend_only_on_distance():
+    rope, (query, key) = (
+        POSITIONS["rope"](CausalConfig(hidden_size=16, num_attention_heads=1)),
+        torch.randn(2, 1, 1, 1, 16),
+    )
+
+    def score(m, n):
+        return (
+            rotate(query, rope.rotation(torch.tensor([[m]]))) * rotate(key, rope.rotation(torch.tensor([[n]])))
+        ).sum()
+
+    assert_close(score(7, 3), score(54, 50), atol=1e-4, rtol=0)
+    assert_close(score(9, 9), (query * key).sum())
+    assert abs(score(7, 3) - score(7, 2)) > 0.01
+
+
+@pytest.mark.parametrize(
+    ("name", "textbook"),
+    [
+        ("layer", lambda x: F.layer_norm(x, (8,))),
+        ("rms", lambda x: x / (x.square().mean(-1, keepdim=True) + 1e-5).sqrt()),
+        ("batch", lambda x: F.batch_norm(x.mT, None, None, training=True).mT),
+        ("instance", lambda x: F.instance_norm(x.mT).mT),
+        ("group", lambda x: F.group_norm(x.mT, 4).mT),
+    ],
+)
+def test_a_masked_models_norms_pool_as_in_the_textbook_over_real_tokens(name, textbook):
+    x, norm = torch.randn(3, 5, 8), NORMS[name](MaskedConfig(hidden_size=8))
+    padded = torch.cat([x, 100 * torch.randn(3, 2, 8)], 1)
+    assert_close(norm(padded, (torch.arange(7) < 5).expand(3, 7))[:, :5], textbook(x), atol=1e-4, rtol=0)
+
+
+def test_a_causal_instance_norm_takes_the_prefix():
+    # With the imaginary first token: means 3/2 and 8/3, and mean squares 10/2 and 35/3.
+    norm = NORMS["instance"](CausalConfig(hidden_size=1, num_attention_heads=1))
+    expected = [(3 - 3 / 2) / math.sqrt(5 - 9 / 4), (5 - 8 / 3) / math.sqrt(35 / 3 - 64 / 9)]
+    assert_close(norm(torch.tensor([[[3.0], [5.0]]])).flatten(), torch.tensor(expected))
+
+
+@pytest.mark.parametrize(
+    ("quick", "plain"),
+    [
+        (lambda x: rms_normalize(x, 1e-5), lambda x: F.rms_norm(x, (6,), eps=1e-5)),
+        (squared_relu, lambda x: x.relu() ** 2),
+    ],
+)
+def test_written_out_gradients_match_autograd(quick, plain):
+    x, upstream = torch.randn(4, 6, requires_grad=True), torch.randn(4, 6)
+    assert_close(quick(x), plain(x))
+    assert_close(*(torch.autograd.grad(function(x), x, upstream) for function in (quick, plain)))
+
+
+def test_the_loss_is_the_same_over_several_chunks_and_for_hopeless_targets():
+    head, x, targets = (
+        torch.nn.Linear(8, 5000),
+        100 * torch.randn(600, 8, requires_grad=True),
+        torch.randint(5000, (600,)),
+    )
+    targets[::7] = IGNORE
+    losses = summed_loss(x, head, targets) / 600, F.cross_entropy(head(x), targets, reduction="sum") / 600
+    assert_close(*losses)
+    assert_close(*(torch.autograd.grad(loss, [x, *head.parameters()]) for loss in losses), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["causal", "masked"])
+@pytest.mark.parametrize("mask", [None, torch.tensor([[1, 1, 1, 0]])])
+def test_attention_weights_come_on_request(family, mask):
+    model, ids = random_model(family, num_key_value_heads=1), torch.tensor([[2, 5, 6, 7]])
+    shown = model(ids, attention_mask=mask, output_attentions=True)
+    assert_close(shown.logits, model(ids, attention_mask=mask).logits)
+    attention = torch.stack(shown.attentions)
+    assert attention.shape == (2, 1, 2, 4, 4)
+    assert_close(attention.sum(-1), torch.ones(2, 1, 2, 4))
+    assert bool(attention.triu(1).any()) == (family == "masked")
+
+
+def test_a_model_that_cannot_use_a_cache_says_so():
+    cache = random_model("causal")(torch.tensor([[2, 5]]), use_cache=True).cache
+    with pytest.raises(ValueError, match="keeps no cache"):
+        random_model("causal", norm_type="instance")(torch.tensor([[6]]), cache=cache)
+
+
+def elman(wx, uh, h, c):
+    return torch.tanh(wx + uh), c
+
+
+def gru(wx, uh, h, c):
+    (wr, wz, wn), (ur, uz, un) = wx.chunk(3), uh.chunk(3)
+    z = torch.sigmoid(wz + uz)
+    return (1 - z) * torch.tanh(wn + torch.sigmoid(wr + ur) * un) + z * h, c
+
+
+def lstm(wx, uh, h, c):
+    i, f, g, o = (wx + uh).chunk(4)
+    c = torch.sigmoid(f) * c + torch.sigmoid(i) * torch.tanh(g)
+    return torch.sigmoid(o) * torch.tanh(c), c
+
+
+@pytest.mark.parametrize("cell", [elman, gru, lstm])
+def test_fused_cells_follow_the_equations(cell):
+    model, ids = random_model("rnn", cell=cell.__name__).model, torch.tensor([2, 5, 6, 7, 8])
+    inputs = list(model.embed_tokens(ids))
+    for w, u, w_bias, u_bias in model.cells.all_weights:
+        h, c, outputs = torch.zeros(16), torch.zeros(16), []
+        for x in inputs:
+            h, c = cell(w @ x + w_bias, u @ h + u_bias, h, c)
+            outputs.append(h)
+        inputs = outputs
+    assert_close(model(ids[None]).last_hidden_state[0], torch.stack(inputs))
+
+
+def test_an_rnn_reads_one_token_for_each_that_it_generates():
+    model, lengths = random_model("rnn"), []
+    model.model.cells.register_forward_hook(lambda _, inputs, __: lengths.append(inputs[0].shape[1]))
+    model.generate(torch.tensor([[2, 5, 6]]), min_new_tokens=6, max_new_tokens=6)
+    assert lengths == [3, 1, 1, 1, 1, 1]
+
+
+def test_muon_evens_out_the_singular_values():
+    matrix = torch.randn(1, 8, 32) * torch.logspace(0, -1.3, 8)[:, None]
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    scales = (left.mT @ orthogonalize(matrix, 5) @ right.mT)[0]
+    assert_close(scales, scales.diag().diag(), atol=1e-3, rtol=0)
+    assert ((scales.diag() > 0.6) & (scales.diag() < 1.25)).all()
