@@ -67,6 +67,14 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
             raise UserError(f"{path} is not {encoding} text ({error}). {remedy}") from None
 
 
+def read_verbatim(path: Path, encoding: str = "utf-8") -> str:
+    """The whole text, with its line ends and any BOM as they are."""
+    for _ in read_lines(path, encoding):  # which says what is wrong with the file, if anything is
+        pass
+    with open_bytes(path) as file:
+        return file.read().decode(encoding)
+
+
 def cache_folder() -> Path:
     """Where documents, tokenizers and token ids are kept between runs. It is safe to delete."""
     from huggingface_hub.constants import HF_HOME

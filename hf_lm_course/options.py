@@ -11,6 +11,7 @@ from .errors import UserError, did_you_mean
 
 Family = Literal["ngram", "word2vec", "rnn", "causal", "masked"]
 ImportFormat = Literal["arpa", "word2vec", "word2vec-binary"]
+FinetuneTask = Literal["tag", "classify", "complete", "chat"]
 ExportFormat = Literal["arpa", "word2vec", "word2vec-binary", "llama", "gpt2", "bert"]
 Count = Annotated[int, Ge(1)]
 Natural = Annotated[int, Ge(0)]
@@ -117,6 +118,60 @@ class EvalOptions(ScoringOptions, CorpusOptions):
     """How many tokens the model sees at once; by default its whole context."""
     stride: Count | None = None
     """How far the window moves over a long document; by default half of it."""
+
+
+@dataclass(kw_only=True)
+class ScoreOptions(ScoringOptions):
+    context: str = ""
+    """What comes before each text. It is read, and not scored."""
+    separator: str = " "
+    """What goes between the context and a text, unless one of them has a space there already."""
+    no_eos: bool = False
+    """Leave out the probability that the text ends where it does."""
+
+
+@dataclass(kw_only=True)
+class PairsOptions(ScoringOptions):
+    prose: bool = False
+    """First write pre-tokenized sentences as prose: elisions joined, a capital, a full stop."""
+    no_eos: bool = False
+    """Leave out the probability that the sentence ends where it does."""
+    sample: Count | None = None
+    """Score only this many pairs of each phenomenon."""
+    seed: Seed = 0
+    """Decides the sample."""
+    encoding: str = "utf-8"
+    """The files' encoding, such as cp1252."""
+
+
+@dataclass(kw_only=True)
+class CorrectOptions(ScoringOptions, CorpusOptions):
+    threshold: float = 0.0
+    """The margin, in nats, that a change must have. Raise it for fewer and surer changes."""
+
+
+@dataclass(kw_only=True)
+class RescoreOptions(ScoringOptions):
+    weight: NonNegative | None = None
+    """Of the model's log-probability. By default it is tuned on --dev, or else 1."""
+    length_bonus: float | None = None
+    """For each word. By default it is tuned on --dev, or else 0."""
+    encoding: str = "utf-8"
+    """The files' encoding, such as cp1252."""
+
+
+@dataclass(kw_only=True)
+class FinetuneOptions(RunOptions):
+    column: str = "text"
+    """To classify: the column of the texts."""
+    label_column: str = "label"
+    """To classify: the column of the labels."""
+    source_column: str | None = None
+    """To complete: by default `source`, or the first of two columns."""
+    target_column: str | None = None
+    """To complete: by default `target`, or the second of two columns."""
+    encoding: str = "utf-8"
+    """The files' encoding, such as cp1252."""
 
 
 @dataclass(kw_only=True)

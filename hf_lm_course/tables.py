@@ -7,6 +7,7 @@ on which line a file goes wrong.
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -55,9 +56,12 @@ class Row:
     def number(self, column: str) -> float:
         """A decimal comma reads as a point."""
         try:
-            return float(self.text(column).replace(",", ".").replace("−", "-"))
+            number = float(self.text(column).replace(",", ".").replace("−", "-"))
         except ValueError:
-            raise UserError(f"{self.place}: {column} should be a number, not {self.text(column)!r}.") from None
+            number = math.nan
+        if not math.isfinite(number):
+            raise UserError(f"{self.place}: {column} should be a number, not {self.text(column)!r}.")
+        return number
 
 
 def read_table(path: Path, encoding: str = "utf-8") -> Iterator[Row]:

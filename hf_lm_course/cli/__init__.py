@@ -9,7 +9,24 @@ from cyclopts import App, Parameter
 from .. import __version__
 from ..errors import UserError
 from ..terminal import log, printable
-from . import compare, convert, counts, evaluate, generate, size, tokenizer, train, vectors
+from . import (
+    chat,
+    compare,
+    convert,
+    correct,
+    counts,
+    evaluate,
+    explain,
+    finetune,
+    generate,
+    pairs,
+    rescore,
+    score,
+    size,
+    tokenizer,
+    train,
+    vectors,
+)
 
 app = App(
     name="hf-lm",
@@ -24,6 +41,13 @@ COMMANDS = {
     "compare": compare.compare,
     "eval": evaluate.evaluate,
     "generate": generate.generate,
+    "score": score.score,
+    "pairs": pairs.pairs,
+    "correct": correct.correct,
+    "rescore": rescore.rescore,
+    "finetune": finetune.finetune,
+    "chat": chat.chat,
+    "explain": explain.app,
     "tokenizer": tokenizer.app,
     "counts": counts.counts,
     "vectors": vectors.app,

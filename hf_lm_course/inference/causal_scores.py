@@ -67,7 +67,7 @@ def causal_log_probs(
 ) -> Ids:
     """One figure for each id of the stream, in nats; 0 at the start of each document.
 
-    With `groups`, a (vocabulary,) mask, a second column holds the log-probability that the token in that
+    With `groups`, some token ids, a second column holds the log-probability that the token in that
     place is any of that group.
     """
     model, context = loaded.model, loaded.context

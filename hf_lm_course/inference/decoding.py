@@ -57,8 +57,14 @@ def seeded(seed: int | None) -> torch.Generator:
     return generator
 
 
+def completes_sources(loaded: LanguageModel) -> bool:
+    return getattr(loaded.model.config, "finetuned_for", None) == "complete"
+
+
 def prompt_ids(loaded: LanguageModel, prompt: str) -> list[int]:
-    return [boundaries(loaded.tokenizer)[0], *encode(loaded.tokenizer, [prompt])[0]]
+    """A model fine-tuned to complete reads its prompt as a whole source, closed by EOS."""
+    bos, eos = boundaries(loaded.tokenizer)
+    return [bos, *encode(loaded.tokenizer, [prompt])[0], *[eos] * completes_sources(loaded)]
 
 
 def stop_tokens(loaded: LanguageModel) -> list[int]:
@@ -164,6 +170,8 @@ def generate(
     """Continue a prompt with any causal model. The options are those of `DecodingOptions`."""
     settings = parse(DecodingOptions, options)
     loaded = load(model, **only(LoadOptions, settings))
+    if stream and completes_sources(loaded):
+        stream("\n")
     result = continue_ids(loaded, prompt_ids(loaded, prompt), settings, stream)
-    result.text = prompt + result.completion
+    result.text = prompt + "\n" * completes_sources(loaded) + result.completion
     return result

@@ -42,3 +42,9 @@ def continues_word(tokenizer: Any, ids: Ids) -> Ids:
     continues = np.zeros(ids.shape, bool)
     continues[..., 1:] = starts_inside[ids[..., 1:]] & ends_inside[ids[..., :-1]]
     return continues
+
+
+def shown_token(tokenizer: Any, token: int) -> str:
+    """Its spelling, or its name if it is a special token or part of a character."""
+    text = spellings(tokenizer)[token] if token < len(spellings(tokenizer)) else f"<{token}>"
+    return text if text and "\ufffd" not in text else tokenizer.convert_ids_to_tokens(token)

@@ -25,13 +25,11 @@ from .presets import choose_preset
 from .recipe import Recipe, make_recipe
 from .report import TrainResult, conclude, finish
 from .run import Run, open_run
-from .settings import config_fields, training_fields
+from .settings import FREE_ON_RESUME, config_fields, training_fields
 
 OBJECTIVES = {"causal": NextToken, "rnn": TruncatedBackpropagation, "masked": MaskedToken}
 PSEUDO_LIKELIHOOD_BYTES = 10_000
 MOST_DEFAULT_EPOCHS = 10
-# These change how a run is computed or watched, so they may differ when it resumes.
-FREE_ON_RESUME = {"threads", "compile", "gradient_checkpointing"}
 
 
 def train(corpus: Source, *, out: Location, valid: Source | None = None, **options: Any) -> TrainResult:

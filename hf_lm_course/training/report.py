@@ -22,7 +22,8 @@ class TrainResult:
     train_loss: float | None = None
     epoch_losses: list[float] = field(default_factory=list)
     valid: Evaluation | None = None
-    metrics: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, Any] = field(default_factory=dict)  # of a fine-tuning task
+    notes: dict[str, int] = field(default_factory=dict)  # how many of its examples were skipped or cut, and why
 
 
 def conclude(run: Run, model: Any, outcome: Outcome) -> TrainResult:

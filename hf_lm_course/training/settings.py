@@ -11,7 +11,7 @@ from ..errors import UserError, did_you_mean, first_line
 from ..models import CONFIGS
 from ..options import Count, Natural, NonNegative, Positive, Proportion, coerce, field_types, parse
 
-Momentum = Annotated[float, Ge(0), Lt(1)]
+Fraction = Annotated[float, Ge(0), Lt(1)]
 # These follow from the tokenizer or from training.
 DERIVED = {"format_version", "vocab_size", "pad_token_id", "bos_token_id", "eos_token_id", "ngram_counts", "discounts"}
 
@@ -28,10 +28,10 @@ class TrainingSettings:
     learning_rate: Positive = 0.025
     embedding_rate: NonNegative = 5.0  # with Muon, AdamW's rates as multiples of learning_rate
     head_rate: NonNegative = 0.3
-    momentum: Momentum = 0.9
+    momentum: Fraction = 0.9
     newton_schulz_steps: Count = 5
-    adam_beta1: Momentum = 0.8
-    adam_beta2: Momentum = 0.95
+    adam_beta1: Fraction = 0.8
+    adam_beta2: Fraction = 0.95
     weight_decay: NonNegative = 0.0
     max_grad_norm: NonNegative = 0.0
     warmup_steps: Natural = 0
@@ -52,6 +52,8 @@ class TrainingSettings:
     threads: Count | None = None
 
 
+# These change only how a step is computed, so they may differ when a run resumes.
+FREE_ON_RESUME = {"threads", "compile", "gradient_checkpointing"}
 ONLY_FOR = {
     "mask_probability": ("masked",),
     "whole_word_masking": ("masked",),

@@ -1,0 +1,38 @@
+import sys
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import hf_lm_course
+
+from ..errors import UserError
+from ..options import DecodingOptions
+from ..terminal import log, printable
+from .shared import Flat, Json, Model, given, print_json
+
+
+def chat(
+    model: Model,
+    /,
+    *,
+    system: Annotated[str | None, Parameter(help="A system message.")] = None,
+    options: Annotated[DecodingOptions | None, Flat] = None,
+    json: Json = False,
+) -> None:
+    """Talk with a model, one line at a time. Ctrl-D ends the conversation."""
+    conversation = hf_lm_course.chat(model, system=system, **given(options))
+
+    def stream(piece: str) -> None:
+        print(printable(piece), end="", flush=True, file=sys.stderr if json else sys.stdout)
+
+    while True:
+        print("> " * sys.stdin.isatty(), end="", flush=True, file=sys.stderr)
+        if not (line := sys.stdin.readline()):
+            break
+        try:
+            conversation.reply(line.strip(), stream)
+            stream("\n")
+        except UserError as error:
+            log.warning("%s", error)
+    if json:
+        print_json({"messages": conversation.messages})

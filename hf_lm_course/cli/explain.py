@@ -1,0 +1,143 @@
+from typing import Annotated, Any
+
+from cyclopts import App, Parameter
+
+import hf_lm_course
+
+from ..errors import UserError
+from ..options import DecodingOptions, LoadOptions
+from ..terminal import printable
+from .shared import Flat, Json, Model, given, print_facts, print_json, print_table
+
+app = App(name="explain", help="Look inside a model and its decoding.")
+Loading = Annotated[LoadOptions | None, Flat]
+Prompt = Annotated[str, Parameter(help="The start of a text.")]
+
+
+def _show(records: list[Any], json: bool) -> None:
+    print_json(records) if json else print_table(
+        list(vars(records[0])), [list(vars(record).values()) for record in records]
+    )
+
+
+@app.command(name="next")
+def next_tokens(
+    model: Model,
+    prompt: Prompt = "",
+    /,
+    *,
+    count: int = 10,
+    options: Annotated[DecodingOptions | None, Flat] = None,
+    json: Json = False,
+) -> None:
+    """The next-token distribution, before and after temperature, top-k and top-p."""
+    _show(hf_lm_course.next_tokens(model, prompt, count=count, **given(options)), json)
+
+
+@app.command
+def beams(
+    model: Model,
+    prompt: Prompt = "",
+    /,
+    *,
+    beams: int = 3,
+    max_new_tokens: int = 4,
+    options: Loading = None,
+    json: Json = False,
+) -> None:
+    """The beam tree, with its pruned branches. A star marks the path returned."""
+    tree = hf_lm_course.beam_tree(model, prompt, beams=beams, max_new_tokens=max_new_tokens, **given(options))
+    if json:
+        return print_json(tree)
+    waiting = [index for index, node in enumerate(tree.nodes) if node.parent is None]
+    while waiting:
+        node = tree.nodes[place := waiting.pop(0)]
+        print(f"{'    ' * (node.step - 1)}{'*' if node.chosen else ' '} {node.token!r} {node.log_prob:.2f} {node.fate}")
+        waiting[:0] = [index for index, child in enumerate(tree.nodes) if child.parent == place]
+
+
+@app.command
+def search(
+    model: Model, prompt: Prompt = "", /, *, steps: int = 3, options: Loading = None, json: Json = False
+) -> None:
+    """The likeliest continuation of all, beside the greedy one."""
+    (print_json if json else print_facts)(
+        vars(hf_lm_course.exhaustive_search(model, prompt, steps=steps, **given(options)))
+    )
+
+
+@app.command
+def attention(
+    model: Model, text: str, /, *, layer: int = 1, head: int = 1, options: Loading = None, json: Json = False
+) -> None:
+    """What each token looks at. Layers and heads count from 1; --json holds them all."""
+    found = hf_lm_course.attention(model, text, **given(options))
+    if json:
+        return print_json(found)
+    if not (1 <= layer <= len(found.weights) and 1 <= head <= len(found.weights[0])):
+        raise UserError(f"This model has {len(found.weights)} layer(s) of {len(found.weights[0])} head(s).")
+    rows = zip(found.tokens, found.weights[layer - 1][head - 1], strict=True)
+    print_table(["", *map(printable, found.tokens)], [[token, *weights] for token, weights in rows])
+
+
+@app.command
+def positions(
+    source: Annotated[str, Parameter(help="A model, or an encoding such as sinusoidal or rope.")],
+    /,
+    *,
+    length: int = 8,
+    width: int = 8,
+    json: Json = False,
+) -> None:
+    """What each position adds to a token, or for rope the cosine of its turn."""
+    table = hf_lm_course.position_table(source, length=length, width=width)
+    rows = [[position, *row[:width]] for position, row in enumerate(table.rows)]
+    print_json(table) if json else print_table(["position", *map(str, range(len(rows[0]) - 1))], rows)
+
+
+@app.command
+def influence(model: Model, prompt: Prompt, /, *, options: Loading = None, json: Json = False) -> None:
+    """How much each token of the prompt sways the prediction."""
+    found = hf_lm_course.influence(model, prompt, **given(options))
+    if json:
+        return print_json(found)
+    print(f"The likeliest next token is {found.prediction!r}, at {found.probability:.1%}.\n")
+    print_table(["without", "nats lost"], found.sways)
+
+
+@app.command
+def fill(model: Model, text: str, /, *, count: int = 5, options: Loading = None, json: Json = False) -> None:
+    """A masked model's guesses for the [MASK] in a text."""
+    found = hf_lm_course.fill_mask(model, text, count=count, **given(options))
+    print_json(found) if json else print_table(["token", "probability"], found)
+
+
+@app.command
+def masked(
+    model: Model,
+    prompt: Prompt = "",
+    /,
+    *,
+    length: int = 12,
+    seed: int | None = None,
+    options: Loading = None,
+    json: Json = False,
+) -> None:
+    """Sample text from a masked model, to see why that is a poor way to write."""
+    drafts = hf_lm_course.sample_masked(model, prompt, length=length, seed=seed, **given(options))
+    print_json(drafts) if json else print(printable("\n".join(drafts)))
+
+
+@app.command
+def bias(
+    model: Model,
+    first: Prompt,
+    second: Prompt,
+    completions: list[str] | None = None,
+    /,
+    *,
+    options: Loading = None,
+    json: Json = False,
+) -> None:
+    """How two prompts favour each completion; by default, the likeliest next words."""
+    _show(hf_lm_course.probe_bias(model, first, second, completions or (), **given(options)), json)

@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import hf_lm_course
+
+from ..options import FinetuneOptions, FinetuneTask
+from ..terminal import is_first_process
+from .shared import Flat, Json, Model, Out, given, print_facts, print_json
+
+
+def finetune(
+    model: Model,
+    data: Annotated[
+        Path, Parameter(help="CoNLL-U to tag; else a table of text and label, source and target, or messages.")
+    ],
+    /,
+    *,
+    task: Annotated[FinetuneTask, Parameter(help="What to learn.")],
+    out: Out,
+    valid: Annotated[
+        str | None, Parameter(help="Validation examples, or none. By default a tenth is held out.")
+    ] = None,
+    test: Annotated[Path | None, Parameter(help="The examples to measure on; by default the validation ones.")] = None,
+    options: Annotated[FinetuneOptions | None, Flat] = None,
+    json: Json = False,
+) -> None:
+    """Teach a pretrained model to tag, classify, translate or chat."""
+    result = hf_lm_course.finetune(model, data, task=task, out=out, valid=valid, test=test, **given(options))
+    if not is_first_process():
+        return None
+    if json:
+        return print_json(result)
+    print(f"Saved {result.path} after {result.train_seconds:.1f} s of training.")
+    print_facts(result.metrics)

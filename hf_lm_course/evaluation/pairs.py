@@ -1,0 +1,147 @@
+"""`pairs`: does the model prefer the right sentence of each minimal pair?"""
+
+import math
+import os
+import random
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..corpus.sources import files_in
+from ..errors import UserError
+from ..files import Location, extension, stem
+from ..inference.loading import ModelSource, load
+from ..inference.surprisal import text_log_probs
+from ..options import LoadOptions, PairsOptions, only, parse
+from ..tables import JSON_LINES, TABLES, TITLE_HINT, Row, read_cells, read_table
+from ..terminal import progress_bar
+
+COLUMNS = [
+    ("sentence_good", "sentence_bad"),
+    ("good", "bad"),
+    ("correct", "incorrect"),
+    ("grammatical", "ungrammatical"),
+]
+
+
+class Pair(NamedTuple):
+    good: str
+    bad: str
+    phenomenon: str
+
+
+@dataclass
+class Tally:
+    accuracy: float  # a tie counts for half
+    low: float  # Wilson's 95% interval
+    high: float
+    pairs: int
+    ties: int
+
+
+@dataclass
+class PairsResult(Tally):
+    phenomena: dict[str, Tally]
+    prose: bool
+    eos: bool
+    pseudo: bool
+
+
+def read_pairs(path: Path, encoding: str = "utf-8") -> list[Pair]:
+    """BLiMP's JSON Lines, CLAMS's True and False lines, or a table with the good sentence first."""
+    found = []
+    for row in _rows(path, encoding):
+        good, bad = next((names for names in COLUMNS if names[0] in row), COLUMNS[1])
+        label = next((row.text(name) for name in ("phenomenon", "uid") if name in row), stem(path))
+        found.append(Pair(row.text(good).strip(), row.text(bad).strip(), label))
+        if not (found[-1].good and found[-1].bad):
+            raise UserError(f"{row.place}: a sentence is empty.")
+    if not found:
+        raise UserError(f"{path} is empty: it holds no pairs.")
+    return found
+
+
+def _rows(path: Path, encoding: str) -> Iterator[Row]:
+    if extension(path) in (*JSON_LINES, ".parquet"):
+        yield from read_table(path, encoding)
+        return
+    lines = read_cells(path, encoding)
+    if (first := next(lines, None)) is None:
+        return
+    header = [cell.strip().casefold() for cell in first[1]]
+    if any(good in header for good, _ in COLUMNS):
+        yield from read_table(path, encoding)
+    elif header[0] in ("true", "false"):
+        yield from _clams_rows(chain([first], lines))
+    elif len(header) == 2 and not any(" " in cell for cell in header):
+        raise UserError(f"{first[0]} may be a header or a pair. Start the file with a header: good, bad.")
+    else:
+        for place, cells in chain([first], lines):
+            if len(cells) != 2 or not all(cell.strip() for cell in cells):
+                raise UserError(
+                    f"{place}: expected two sentences, or a header with the columns good and bad. {TITLE_HINT}"
+                )
+            yield Row(place, dict(zip(COLUMNS[1], cells, strict=True)))
+
+
+def _clams_rows(lines: Iterable[tuple[str, list[str]]]) -> Iterator[Row]:
+    """Each False line goes with the True line above it."""
+    good, unpaired = None, None
+    for place, cells in lines:
+        truth = cells[0].strip().casefold()
+        if len(cells) != 2 or truth not in (["true"] if good is None else ["false"] if unpaired else ["true", "false"]):
+            raise UserError(f"{place}: expected True and a sentence, then False and a sentence.")
+        if truth == "true":
+            good, unpaired = cells[1], place
+        else:
+            unpaired = None
+            yield Row(place, {"good": good, "bad": cells[1]})
+    if unpaired:
+        raise UserError(f"{unpaired}: this sentence has no False line after it. The file may be cut.")
+
+
+def as_prose(sentence: str) -> str:
+    """`l' auteur rit` -> `L'auteur rit.`"""
+    text = re.sub(r"(?<=\w['’]) (?=\w)| (?=[,.])", "", sentence)
+    return text[0].upper() + text[1:] + "." * text[-1].isalnum()
+
+
+def tally(points: list[float]) -> Tally:
+    count, accuracy, z = len(points), sum(points) / len(points), 1.96
+    centre, reach = (
+        accuracy + z * z / (2 * count),
+        z * math.sqrt(accuracy * (1 - accuracy) / count + (z / (2 * count)) ** 2),
+    )
+    low, high = ((centre + side * reach) / (1 + z * z / count) for side in (-1, 1))
+    return Tally(accuracy, max(0.0, low), min(1.0, high), count, points.count(0.5))
+
+
+def pairs(model: ModelSource, files: Location | Iterable[Location], **options: Any) -> PairsResult:
+    """Accuracy on files or folders of minimal pairs. The options are those of `PairsOptions`."""
+    asked = parse(PairsOptions, options)
+    paths = [Path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
+    grouped = defaultdict(list)
+    for path in chain.from_iterable(files_in(path, (".txt", *TABLES)) if path.is_dir() else [path] for path in paths):
+        for pair in read_pairs(path, asked.encoding):
+            grouped[pair.phenomenon].append(pair)
+    if not grouped:
+        raise UserError("Name at least one file of pairs.")
+    loaded, points = load(model, **only(LoadOptions, asked)), {}
+    with progress_bar("Scoring") as update:
+        for name, found in grouped.items():
+            chosen = random.Random(asked.seed).sample(found, min(asked.sample, len(found))) if asked.sample else found
+            texts = [as_prose(text) if asked.prose else text for pair in chosen for text in pair[:2]]
+            good, bad = text_log_probs(loaded, texts, asked.batch_size, not asked.no_eos).reshape(-1, 2).T
+            points[name] = np.where(np.isclose(good, bad, rtol=0, atol=1e-6), 0.5, good > bad).tolist()
+            update(len(points) / len(grouped), "")
+    overall, phenomena = tally(list(chain(*points.values()))), {name: tally(found) for name, found in points.items()}
+    pseudo = loaded.kind == "masked"
+    return PairsResult(
+        **vars(overall), phenomena=phenomena, prose=asked.prose, eos=not (asked.no_eos or pseudo), pseudo=pseudo
+    )

@@ -1,0 +1,1 @@
+"""Fine-tuning: one small class for each task, and the run that they share."""

@@ -1,0 +1,115 @@
+import json
+import math
+from itertools import product
+
+import pytest
+import torch
+from helpers import CAUSAL_FAMILIES, random_model, tokenizer_for, written_model
+
+import hf_lm_course
+from hf_lm_course import UserError
+
+
+@pytest.fixture
+def garden_path(tmp_path):
+    unigrams = {"<s>": (0, 0), "a": (0.2, 0), "b": (0.2, 0), "c": (0.2, 0), "d": (0.2, 0), "</s>": 0.2}
+    return written_model(tmp_path, unigrams, {"<s> a": 0.6, "<s> b": 0.4, "a c": 0.55, "a d": 0.45, "b d": 1.0})
+
+
+def test_the_next_token_before_and_after(garden_path):
+    found = hf_lm_course.next_tokens(garden_path, count=2, temperature=0.5)
+    assert [each.token for each in found] == [" a", " b"]
+    assert [(each.before, each.after) for each in found] == [
+        pytest.approx((0.6, 36 / 52)),
+        pytest.approx((0.4, 16 / 52)),
+    ]
+
+
+def test_the_beam_tree_by_hand(garden_path):
+    tree = hf_lm_course.beam_tree(garden_path, beams=2, max_new_tokens=2)
+    second = [
+        (tree.nodes[node.parent].token + node.token, round(math.exp(node.log_prob), 2), node.fate, node.chosen)
+        for node in tree.nodes
+        if node.step == 2
+    ]
+    assert second[:3] == [(" b d", 0.4, "kept", True), (" a c", 0.33, "kept", False), (" a d", 0.27, "pruned", False)]
+
+
+@pytest.mark.parametrize("family", CAUSAL_FAMILIES)
+@pytest.mark.parametrize("beams", [1, 2, 4])
+def test_the_traced_search_returns_what_generate_returns(trained, family, beams):
+    loaded = hf_lm_course.load(trained(family))
+    tree, inputs = (
+        hf_lm_course.beam_tree(loaded, "Le", beams=beams, max_new_tokens=9),
+        loaded.tokenizer("Le", return_tensors="pt"),
+    )
+    stock = loaded.model.generate(**inputs, do_sample=False, num_beams=beams, max_new_tokens=9, length_penalty=0.0)[
+        0, 2:
+    ]
+    assert "".join(node.token for node in tree.nodes if node.chosen) == loaded.tokenizer.decode(stock)
+    assert tree.completion == hf_lm_course.generate(loaded, "Le", greedy=True, beams=beams, max_new_tokens=9).completion
+
+
+def test_exhaustive_search_matches_brute_force(garden_path):
+    found = hf_lm_course.exhaustive_search(garden_path, steps=2)
+    assert (found.greedy, found.best) == (" a c", " b d")
+    model = random_model("causal", vocab_size=10)
+    rows = torch.tensor([[2, *tokens] for tokens in product(range(10), repeat=3)])
+    steps = model(rows).logits[:, :-1].log_softmax(-1).gather(2, rows[:, 1:, None])[..., 0]
+    totals = (steps * ((rows[:, :-1] == 3).cumsum(1) == 0)).sum(1)  # nothing counts after EOS
+    assert hf_lm_course.exhaustive_search((model, tokenizer_for(["a b c"], "word"))).best_log_prob == pytest.approx(
+        totals.max().item(), abs=1e-5
+    )
+
+
+def test_influence_and_bias_by_hand(garden_path, tmp_path):
+    model = written_model(
+        tmp_path,
+        {"<s>": 0, "il": (0.25, 0), "elle": (0.25, 0), "roi": 0.25, "reine": 0.25},
+        {"il roi": 0.8, "il reine": 0.2, "elle roi": 0.1, "elle reine": 0.9},
+    )
+    found = hf_lm_course.influence(model, "il elle")
+    assert (found.prediction, dict(found.sways)) == (
+        " reine",
+        pytest.approx({" il": 0, " elle": math.log(0.9 / 0.2)}, abs=1e-5),
+    )
+    leanings = hf_lm_course.probe_bias(model, "il", "elle", ["reine", "roi"])
+    assert [(each.completion, each.log2_ratio) for each in leanings] == [
+        ("roi", pytest.approx(3)),
+        ("reine", pytest.approx(math.log2(2 / 9))),
+    ]
+
+
+def test_attention_and_positions(trained, cli):
+    found = hf_lm_course.attention(trained("causal"), "Le renard")
+    assert (found.tokens[1:], found.weights[1][0][0]) == (["Le", " renard"], [1, 0, 0])
+    assert hf_lm_course.position_table("sinusoidal", length=3, width=2).rows[2] == pytest.approx(
+        [math.sin(2), math.cos(2)]
+    )
+    assert json.loads(cli("explain", "positions", trained("causal"), "--json"))["rows"][3][0] == pytest.approx(
+        math.cos(3)
+    )
+    with pytest.raises(UserError, match="has no attention"):
+        hf_lm_course.attention(trained("rnn"), "Le")
+
+
+def test_a_masked_model_fills_one_mask_at_a_time(trained):
+    assert [
+        draft.count("[MASK]") for draft in hf_lm_course.sample_masked(trained("masked"), "Le", length=3, seed=0)
+    ] == [2, 1, 0]
+    assert " mangent" in dict(hf_lm_course.fill_mask(trained("masked"), "Les vaches [MASK] de l'herbe."))
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [
+        (["next"], "after"),
+        (["beams"], "pruned"),
+        (["search"], "explored"),
+        (["attention"], "1.000"),
+        (["influence"], "nats lost"),
+        (["bias", "La"], "log2_ratio"),
+    ],
+)
+def test_the_commands_print(trained, cli, command, shown):
+    assert shown in cli("explain", command[0], trained("causal"), "Le", *command[1:])
