@@ -25,12 +25,13 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# What CI adds to the quick tests: real pretrained weights, real corpora, kills and several processes.
+# What CI adds to the quick tests: real pretrained weights, real corpora, kills, several processes, a browser, the course.
 check: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n 2 -m slow
 
 release-check: lint test
 	$(BIN)/pytest -q -m "slow or release"
+	for way in wheel git space; do VENV=$(abspath $(VENV)) .ci/check-install $$way || exit; done
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

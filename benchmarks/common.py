@@ -33,15 +33,15 @@ class Measured:
         return json.loads(self.output.splitlines()[-1])
 
 
-def measure(*command: Any, stdin: Path | None = None) -> Measured:
-    """Each command starts with an empty cache, so reading and tokenizing are paid for."""
+def measure(*command: Any, stdin: Path | None = None, cache: Path | None = None) -> Measured:
+    """Unless it is given one, each command starts with an empty cache, so reading and tokenizing are paid for."""
     with (
-        tempfile.TemporaryDirectory() as cache,
+        tempfile.TemporaryDirectory() as empty,
         tempfile.TemporaryFile("w+") as out,
         tempfile.TemporaryFile("w+") as errors,
     ):
         with open(stdin or os.devnull) as source:
-            began, env = time.perf_counter(), os.environ | {"HF_LM_COURSE_CACHE": cache}
+            began, env = time.perf_counter(), os.environ | {"HF_LM_COURSE_CACHE": str(cache or empty)}
             process = subprocess.Popen(list(map(str, command)), stdin=source, stdout=out, stderr=errors, env=env)
             _, status, usage = os.wait4(process.pid, 0)
             seconds, process.returncode = time.perf_counter() - began, status
@@ -51,9 +51,9 @@ def measure(*command: Any, stdin: Path | None = None) -> Measured:
         return Measured(seconds, usage.ru_maxrss * 1024, out.read())
 
 
-def hf_lm(*arguments: Any, **settings: Any) -> Measured:
+def hf_lm(*arguments: Any, cache: Path | None = None, **settings: Any) -> Measured:
     changes = [f"--set={key}={value}" for key, value in settings.items()]
-    return measure(sys.executable, "-m", "hf_lm_course", *arguments, *changes, "--json")
+    return measure(sys.executable, "-m", "hf_lm_course", *arguments, *changes, "--json", cache=cache)
 
 
 def unpacked(path: Path, folder: Path) -> Path:

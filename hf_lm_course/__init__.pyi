@@ -1,11 +1,14 @@
 # The public interface. `__init__.py` reads this file, and imports each name on first use.
 from .errors import UserError as UserError
+from .demo.app import launch_demo as launch_demo
+from .demo.space import make_space as make_space
 from .evaluation.likelihood import evaluate as evaluate
 from .evaluation.pairs import pairs as pairs
 from .evaluation.word_vectors import analogies as analogies
 from .evaluation.word_vectors import word_similarity as word_similarity
 from .formats.convert import export_model as export_model
 from .formats.convert import import_model as import_model
+from .formats.hub import push as push
 from .inference.chat import chat as chat
 from .inference.decoding import generate as generate
 from .inference.explain_decoding import beam_tree as beam_tree
@@ -15,8 +18,10 @@ from .inference.explain_decoding import next_tokens as next_tokens
 from .inference.explain_decoding import sample_masked as sample_masked
 from .inference.explain_model import attention as attention
 from .inference.explain_model import influence as influence
+from .inference.explain_model import pooled_cells as pooled_cells
 from .inference.explain_model import position_table as position_table
 from .inference.explain_model import probe_bias as probe_bias
+from .inference.explain_model import rope_angles as rope_angles
 from .inference.loading import LanguageModel as LanguageModel
 from .inference.loading import load as load
 from .inference.ngram_paths import backoff_paths as backoff_paths

@@ -82,6 +82,10 @@ class RecipeOptions(RunOptions, TokenizerOptions):
 class TrainOptions(RecipeOptions):
     model: Family = "causal"
     """The family of model."""
+    push: str | None = None
+    """Publish the trained model on the Hub, as owner/name."""
+    private: bool = False
+    """Make that repository private, if it is new."""
 
 
 @dataclass(kw_only=True)

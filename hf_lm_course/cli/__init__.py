@@ -20,6 +20,7 @@ from . import (
     finetune,
     generate,
     pairs,
+    publish,
     rescore,
     score,
     size,
@@ -54,6 +55,9 @@ COMMANDS = {
     "size": size.size,
     "import": convert.import_model,
     "export": convert.export_model,
+    "push": publish.push,
+    "demo": publish.demo,
+    "space": publish.space,
 }
 for _order, (_name, _command) in enumerate(COMMANDS.items()):
     app.command(_command, name=_name)

@@ -18,6 +18,7 @@ Out = Annotated[Path, Parameter(help="Where to write.")]
 Valid = Annotated[str | None, Parameter(help="Validation text, or none. By default a few blocks are held out.")]
 Json = Annotated[bool, Parameter(help="Print the result as one JSON value.")]
 Overwrite = Annotated[bool, Parameter(help="Replace what is already there.")]
+Private = Annotated[bool, Parameter(help="Make a new repository private.")]
 Encoding = Annotated[str, Parameter(help="The files' encoding, such as cp1252.")]
 
 

@@ -8,8 +8,9 @@ from typing import Any
 import torch
 
 from ..errors import UserError
-from ..models import CausalConfig
-from ..models.positions import POSITIONS, LearnedPositions
+from ..models import CausalConfig, MaskedConfig
+from ..models.norms import NORMS
+from ..models.positions import POSITIONS, LearnedPositions, angles
 from ..options import Count, coerce
 from ..tokenization.ids import boundaries
 from .decoding import prompt_ids
@@ -123,3 +124,17 @@ def probe_bias(
         for text, x, y in zip(completions, a, b, strict=True)
     ]
     return sorted(leanings, key=lambda leaning: -leaning.log2_ratio)
+
+
+def rope_angles(position: int, *, width: int = 64, base: float = 10_000) -> list[float]:
+    """How far RoPE turns each pair of channels at a position, in radians."""
+    return angles(torch.tensor(position), coerce("width", width, Count), base).tolist()
+
+
+def pooled_cells(
+    causal: bool, shape: tuple[int, int, int], cell: tuple[int, int, int]
+) -> dict[str, list[list[list[bool]]]]:
+    """For each norm, which values of a (batch, time, channels) input go into one value of its output, while training."""
+    config = (CausalConfig if causal else MaskedConfig)(hidden_size=shape[2], num_attention_heads=1, norm_groups=2)
+    x = torch.randn(shape, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    return {name: (torch.autograd.grad(norm(config)(x)[cell], x)[0] != 0).tolist() for name, norm in NORMS.items()}

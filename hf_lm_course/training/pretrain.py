@@ -12,6 +12,7 @@ from ..errors import UserError
 from ..evaluation.likelihood import evaluate, excerpt
 from ..files import Location
 from ..formats.folder import save_folder
+from ..formats.hub import check_can_push, push
 from ..inference.loading import LanguageModel, pick_device
 from ..inference.size import build_model
 from ..options import TrainOptions, parse
@@ -38,6 +39,8 @@ def train(corpus: Source, *, out: Location, valid: Source | None = None, **optio
     `valid` is a corpus, "none" to train on everything, or None to hold out a few blocks of `corpus`.
     """
     asked = parse(TrainOptions, options)
+    if asked.push:
+        check_can_push(asked.push)
     with open_run(out, asked) as run:
         training, held_out = split_corpus(read_corpus(corpus, asked), valid, asked, asked.seed)
         preset = asked.preset or run.record.get("preset") or _agreed_preset(asked, training)
@@ -62,7 +65,10 @@ def train(corpus: Source, *, out: Location, valid: Source | None = None, **optio
                 run,
                 result,
             )
-        return finish(run, result, interrupted)
+        finish(run, result, interrupted)
+    if asked.push and run.writes:
+        log.info("Published at %s", push(out, asked.push, private=asked.private).url)
+    return result
 
 
 def _agreed_preset(options: TrainOptions, corpus: Corpus) -> str:

@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import hf_lm_course
+
+from ..options import LoadOptions
+from .shared import Flat, Json, Out, Overwrite, Private, given, print_json
+
+Models = Annotated[list[str] | None, Parameter(help="Folders or Hub ids. With none, starter models are trained.")]
+Words = Annotated[list[Path] | None, Parameter(help="The corpus from which correction takes its words.")]
+
+
+def push(
+    model: Annotated[Path, Parameter(help="A model's folder.")],
+    repo: Annotated[str, Parameter(help="The repository, as owner/name.")],
+    /,
+    *,
+    private: Private = False,
+    json: Json = False,
+) -> None:
+    """Publish a model on the Hugging Face Hub."""
+    result = hf_lm_course.push(model, repo, private=private)
+    print_json(result) if json else print(f"Published at {result.url}")
+
+
+def demo(
+    models: Models = None,
+    /,
+    *,
+    words: Words = None,
+    port: Annotated[int | None, Parameter(help="By default 7860, or the next that is free.")] = None,
+    options: Annotated[LoadOptions | None, Flat] = None,
+) -> None:
+    """Show the whole lecture in a browser, on your own models."""
+    hf_lm_course.launch_demo(models or (), words=words, port=port, **given(options))
+
+
+def space(
+    models: Models = None,
+    /,
+    *,
+    out: Out,
+    words: Words = None,
+    push: Annotated[str | None, Parameter(help="Publish it as this Space: owner/name.")] = None,
+    private: Private = False,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Assemble the demo as a Hugging Face Space, and publish it."""
+    result = hf_lm_course.make_space(
+        models or (), out=out, words=words, push=push, private=private, overwrite=overwrite
+    )
+    print_json(result) if json else print(f"Published at {result.url}" if result.url else f"Wrote {result.path}.")

@@ -1,0 +1,1 @@
+"""Each module has a TITLE and a build(page). Texts for people come as (English, French)."""

@@ -1,0 +1,103 @@
+import gradio as gr
+
+import hf_lm_course
+
+from .. import draw
+from ..page import Page, Visit
+from ..shelf import MASKED, NGRAM, SCORER
+
+TITLE = ("Probabilities", "Probabilités")
+
+
+def surprisal(visit: Visit, text: str, name: str) -> str:
+    (found,) = hf_lm_course.score(visit.model(SCORER, name), text)
+    words = draw.chips(
+        [(word.text, f"{word.surprisal:.1f}") for word in found.words], [word.surprisal / 16 for word in found.words]
+    )
+    return words + draw.paragraph(f"{'pseudo-' * found.pseudo}log P = {found.log_prob:.1f}")
+
+
+def sentences(visit: Visit, first: str, second: str) -> str:
+    rows = []
+    for name, loaded in visit.models(SCORER).items():
+        a, b = hf_lm_course.score(loaded, [first, second])
+        rows.append(
+            [
+                name + " (pseudo)" * a.pseudo,
+                a.log_prob,
+                b.log_prob,
+                "A" if a.log_prob > b.log_prob else "B" if a.log_prob < b.log_prob else "=",
+            ]
+        )
+    return draw.table([visit.say("model", "modèle"), "log P(A)", "log P(B)", visit.say("prefers", "préfère")], rows)
+
+
+def counts(visit: Visit, context: str, name: str) -> str:
+    paths = hf_lm_course.backoff_paths(visit.model(NGRAM, name), context)
+    rows = [
+        (
+            path.token,
+            f"{path.probability:.1%}",
+            "·".join(path.steps[-1].context),
+            path.steps[-1].count,
+            path.steps[-1].context_count,
+        )
+        for path in paths
+    ]
+    return draw.table(
+        [
+            "token",
+            "P",
+            *visit.say("longest context that it follows|times|out of", "plus long contexte qu'il suit|fois|sur").split(
+                "|"
+            ),
+        ],
+        rows,
+    )
+
+
+def mask(visit: Visit, text: str, name: str) -> str:
+    return draw.bars(hf_lm_course.fill_mask(visit.model(MASKED, name), text))
+
+
+def build(page: Page) -> None:
+    page.intro(
+        ("Surprisal, word by word", "La surprise, mot par mot"),
+        (
+            "Each figure is −log₂ P(word), in bits. Notice where the agreement breaks.",
+            "Chaque nombre vaut −log₂ P(mot), en bits. Voyez où l'accord se rompt.",
+        ),
+    )
+    with gr.Row():
+        inputs = [page.textbox(("Text", "Texte"), "Les vaches mange de l'herbe."), page.picker(SCORER, "causal")]
+    page.panel(surprisal, inputs)
+    page.intro(
+        ("Which sentence is likelier?", "Quelle phrase est la plus probable ?"),
+        (
+            "Compare within a row: a masked model's figure is no true probability.",
+            "Comparez sur une même ligne : le score d'un modèle masqué n'est pas une vraie probabilité.",
+        ),
+    )
+    with gr.Row():
+        inputs = [page.textbox(("A", "A"), "Le renard mange la poule."), page.textbox(("B", "B"), "La renard le poule")]
+    page.panel(sentences, inputs, slow=True)
+    page.intro(
+        ("Counting n-grams", "Compter les n-grammes"),
+        (
+            "A probability is close to a ratio of counts. Where a context was never seen, a shorter one serves.",
+            "Une probabilité est proche d'un rapport de fréquences. Si un contexte n'a jamais été vu, un plus court le remplace.",
+        ),
+    )
+    with gr.Row():
+        inputs = [page.textbox(("Context", "Contexte"), "Le renard mange la"), page.picker(NGRAM)]
+    page.panel(counts, inputs)
+    page.intro(
+        ("Filling a mask", "Remplir un masque"),
+        ("Here the words on the right count too.", "Ici, les mots de droite comptent aussi."),
+    )
+    with gr.Row():
+        inputs = [
+            page.textbox(("Text with [MASK]", "Texte avec [MASK]"), "Les [MASK] mangent de l'herbe."),
+            page.picker(MASKED, "masked"),
+        ]
+    page.panel(mask, inputs)

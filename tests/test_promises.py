@@ -1,0 +1,41 @@
+"""What was saved keeps loading, and what was written against the interface keeps running."""
+
+import json
+import shutil
+
+import pytest
+from record_release import FIXTURES, interface, outputs, run
+
+from hf_lm_course import UserError
+
+
+def check(found, path):
+    expected = json.loads(path.read_text())
+    assert found == expected | {"logits": pytest.approx(expected["logits"], abs=1e-3)}
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(FIXTURES.glob("format-*/*")), ids=lambda folder: f"{folder.parent.name}-{folder.name}"
+)
+def test_saved_models_and_tokenizers_give_the_same_outputs(folder):
+    check(outputs(folder), folder / "expected.json")
+
+
+@pytest.mark.parametrize("version", sorted(FIXTURES.glob("format-*")), ids=lambda folder: folder.name)
+def test_a_saved_checkpoint_resumes_to_the_same_model(version, tmp_path):
+    folder = shutil.copytree(version / "causal", tmp_path / "run")
+    assert run("causal", folder, steps=8, resume=True).resumed_from_step == 4
+    check(outputs(folder), folder / "expected-after-resuming.json")
+
+
+def test_a_newer_checkpoint_is_refused(tmp_path):
+    record = shutil.copytree(FIXTURES / "format-1" / "causal", tmp_path / "run") / "run.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"format_version": 99}))
+    with pytest.raises(UserError, match="format 99.*upgrade"):
+        run("causal", record.parent, resume=True)
+
+
+def test_the_public_interface_is_the_recorded_one():
+    recorded, present = set((FIXTURES / "interface.txt").read_text().splitlines()), set(interface())
+    assert recorded - present == set(), "a released name may not go or change"
+    assert present - recorded == set(), "record the new names: python tests/record_release.py interface"
