@@ -12,7 +12,7 @@ from helpers import SENTENCES, shared_data, write
 import hf_lm_course
 from hf_lm_course import UserError, analogies, export_model, import_model, train, word_similarity, word_vectors
 from hf_lm_course.models.word2vec import Word2VecConfig, Word2VecModel
-from hf_lm_course.training.word2vec_kernel import learn_example, learn_text
+from hf_lm_course.training.word2vec_kernel import compile_kernel
 
 COMPASS = "5 3\nhomme 1 0 0\nfemme 1 1 0\nroi 1 0 1\nreine 1 1 1\ngrand-père -1 0 0.5\n"
 # As little-endian floats, these hold the bytes of a newline and of a space.
@@ -30,30 +30,34 @@ def compass(tmp_path):
     return import_model(write(tmp_path, "compass.vec", COMPASS), out=tmp_path / "compass").path
 
 
-@pytest.mark.parametrize("sources", [[4], [4, 6, 4]], ids=["skipgram", "cbow"])
-def test_the_kernel_follows_the_plain_models_gradients(sources):
+@pytest.mark.parametrize("cbow", [True, False])
+def test_the_kernel_follows_the_plain_models_gradients(cbow):
+    """The first word sees the next three; their own windows are empty. One noise word is the true word, and one repeats."""
     torch.manual_seed(0)
-    model, targets = Word2VecModel(Word2VecConfig(vocab_size=9, hidden_size=10, negatives=4)), [5, 1, 7, 2, 3]
+    model, sources, guesses = Word2VecModel(Word2VecConfig(vocab_size=9, hidden_size=16)), [4, 6, 8], [5, 1, 5, 2, 3, 3]
     before = [torch.nn.init.normal_(weight, std=0.5) for weight in model.parameters()]
-    loss = model.example_loss(
-        torch.tensor([sources]), torch.ones(1, len(sources)), torch.tensor(targets[:1]), torch.tensor([targets[1:]])
-    )
+    inputs = torch.tensor([sources]) if cbow else torch.tensor(sources)[:, None]
+    targets = torch.tensor([guesses] * len(inputs))
+    loss = model.example_loss(inputs, torch.ones(inputs.shape), targets[:, 0], targets[:, 1:])
     loss.backward()
-    after = [weight.detach().numpy().copy() for weight in before]
-    found = learn_example(
-        *after, np.array(sources), 0, len(sources), np.array(targets), 0.1, np.zeros((3, 10), np.float32)
+    after, text = (
+        [weight.detach().numpy().copy() for weight in before],
+        np.int32([[5, *sources], [0] * 4, [3, 0, 0, 0]]),
     )
-    assert found == pytest.approx(loss.item(), rel=1e-5)
-    torch.testing.assert_close(torch.tensor(after[0]), before[0] - 0.1 * len(sources) * before[0].grad)
+    assert compile_kernel(16, 6)(*after, *text, np.uint32([guesses] * 4), cbow, 0.1) == (
+        pytest.approx(loss.item()),
+        len(inputs),
+    )
+    torch.testing.assert_close(torch.tensor(after[0]), before[0] - 0.1 * inputs.shape[1] * before[0].grad)
     torch.testing.assert_close(torch.tensor(after[1]), before[1] - 0.1 * before[1].grad)
 
 
 @pytest.mark.parametrize(("cbow", "examples"), [(True, 3), (False, 5)])
 def test_windows_shrink_and_stop_at_the_end_of_a_text(cbow, examples):
     words, texts, reaches = np.int32([[0, 1, 2, 3], [0, 0, 0, 1], [2, 1, 1, 2]])
-    matrices = np.zeros((2, 5, 4), np.float32)
-    loss, found = learn_text(*matrices, words, texts, reaches, np.full((4, 2), 4, np.int32), cbow, 0.0)
-    assert (found, loss) == (examples, pytest.approx(examples * 3 * math.log(2)))
+    matrices = np.zeros((2, 5, 16), np.float32)
+    loss, found = compile_kernel(16, 6)(*matrices, words, texts, reaches, np.full((4, 6), 4, np.uint32), cbow, 0.0)
+    assert (found, loss) == (examples, pytest.approx(examples * 6 * math.log(2)))
 
 
 @pytest.mark.parametrize("objective", ["cbow", "skipgram"])

@@ -1,5 +1,7 @@
 """The `hf-lm` command. Each subcommand parses its flags, calls a public function and prints the result."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -65,6 +67,10 @@ for _order, (_name, _command) in enumerate(COMMANDS.items()):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Importing torch and transformers makes a million lasting objects. Searching them for garbage again and again,
+    # and once more on leaving, would take seconds.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if not sys.stderr.isatty():

@@ -19,6 +19,7 @@ from ..errors import UserError
 from ..files import cache_folder, staging
 
 Ids = NDArray[Any]
+MOST_KNOWN_CHUNKS = 500_000
 PIECE_CHARACTERS = 50_000  # tokenizing takes over a hundred times a text's size, so long texts go in pieces
 
 
@@ -70,13 +71,17 @@ def _flatten(rows: list[list[int]]) -> tuple[Ids, Ids]:
     return np.fromiter(chain.from_iterable(rows), np.int32), np.cumsum([0, *map(len, rows)])
 
 
-def encode_flat(tokenizer: Any, texts: list[str]) -> tuple[Ids, Ids]:
-    """The ids of all the texts end to end, and the offset at which each starts."""
+def encode_flat(tokenizer: Any, texts: list[str], known: dict[str, list[int]]) -> tuple[Ids, Ids]:
+    """The ids of all the texts end to end, and the offset at which each starts. `known` remembers chunks between calls."""
     if getattr(tokenizer, "kind", None) not in ("word", "whitespace"):
         return _flatten(encode(tokenizer, texts))
     # These two never look across white space, so each distinct chunk needs tokenizing only once.
     distinct, occurrences, text_offsets = distinct_chunks(texts)
-    ids, chunk_offsets = _flatten(encode(tokenizer, distinct))
+    if len(known) > MOST_KNOWN_CHUNKS:
+        known.clear()
+    new = [chunk for chunk in distinct if chunk not in known]
+    known.update(zip(new, encode(tokenizer, new), strict=True))
+    ids, chunk_offsets = _flatten([known[chunk] for chunk in distinct])
     spelt = pa.LargeListArray.from_arrays(chunk_offsets, ids).take(occurrences)
     return spelt.flatten().to_numpy(), spelt.offsets.to_numpy()[text_offsets]
 
@@ -145,9 +150,9 @@ def _encode_blocks(corpus: Corpus, tokenizer: Any, bos: int, eos: int) -> Iterat
                 closes.append(not left)
                 yield piece
 
-    opens = True
+    opens, known = True, dict[str, list[int]]()
     for batch in batched(pieces(), 8_000_000 if by_chunks else 500_000):
-        ids, offsets = encode_flat(tokenizer, batch)
+        ids, offsets = encode_flat(tokenizer, batch, known)
         wanted = np.column_stack([[opens, *closes[:-1]], closes]).ravel()
         places = np.column_stack([offsets[:-1], offsets[1:]]).ravel()[wanted]
         is_end = np.tile([False, True], len(batch))[wanted]

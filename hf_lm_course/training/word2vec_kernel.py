@@ -4,6 +4,7 @@ A step of autograd would touch whole matrices, where an example touches a dozen 
 matrices without locks (Hogwild), so with more than one the result varies a little from run to run.
 """
 
+import functools
 import math
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -11,6 +12,8 @@ from typing import Any
 import numba
 import numpy as np
 import torch
+from llvmlite import ir
+from numba.extending import intrinsic
 
 from ..tokenization.ids import Ids, TokenStream
 from .learner import Tensors
@@ -26,78 +29,92 @@ OPTIONS: dict[str, Any] = {
 }
 
 
-@numba.njit(inline="always", **OPTIONS)
-def learn_example(
-    inputs: Ids, outputs: Ids, sources: Ids, first: int, last: int, targets: Ids, rate: float, work: Ids
-) -> float:
-    """One step on the loss of models/word2vec.py, which it returns. targets[0] is the true word, the rest noise.
+@intrinsic
+def prefetch(typing_context: Any, address: Any) -> Any:
+    """Ask the processor to start loading an address. Most rows are rare words', and far from its caches."""
 
-    The input words are sources[first:last]. As in the authors' program, each takes the whole gradient of their
-    mean, which is `last - first` times its own.
-    """
-    width, h, gradient, errors = inputs.shape[1], 0, 1, 2  # the rows of `work`
-    share = np.float32(1 / (last - first))
-    for d in range(width):
-        work[h, d] = inputs[sources[first], d] * share
-        work[gradient, d] = 0
-    for s in range(first + 1, last):
-        source = sources[s]
-        for d in range(width):
-            work[h, d] += inputs[source, d] * share
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, number = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer()), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, number, number, number])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind),
+            [pointer, number(1), number(3), number(1)],
+        )
 
-    likelihood = 1.0
-    loss = 0.0
-    for t in range(len(targets)):
-        target, score = targets[t], np.float32(0)
-        for d in range(width):
-            score += work[h, d] * outputs[target, d]
-        work[errors, t] = score
-    for t in range(len(targets)):
-        sign = np.float32(1 if t == 0 else -1)
-        right = 1 / (1 + math.exp(-np.float64(sign * work[errors, t])))  # the probability given to the right answer
-        work[errors, t] = sign * (1 - right) * rate
-        likelihood *= right  # one logarithm serves many factors
-        if likelihood < 1e-100:
-            loss, likelihood = loss - math.log(likelihood), 1.0
-
-    for t in range(len(targets)):
-        target, error = targets[t], work[errors, t]
-        for d in range(width):
-            work[gradient, d] += error * outputs[target, d]
-            outputs[target, d] += error * work[h, d]
-    for s in range(first, last):
-        source = sources[s]
-        for d in range(width):
-            inputs[source, d] += work[gradient, d]
-    return loss - math.log(likelihood)
+    return numba.void(address), generate
 
 
-@numba.njit(**OPTIONS)
-def learn_text(
-    inputs: Ids, outputs: Ids, words: Ids, texts: Ids, reaches: Ids, noise: Ids, cbow: bool, rate: float
-) -> tuple[float, int]:
-    """The summed loss and the number of examples. Word i belongs to texts[i], and its window is reaches[i].
+@functools.cache
+def compile_kernel(width: int, targets: int) -> Any:
+    """The sizes are constants of the compiled code, which lets it unroll the loops over targets and vectorise the rest."""
+    lanes = -(-width // 8) * 8  # the scratch rows are padded with zeros to whole vector registers
 
-    In skip-gram the pairs of a window share their target and their noise words, whose vectors then stay in the
-    processor's cache. Each pair of neighbours is still met in both directions.
-    """
-    work = np.zeros((3, max(inputs.shape[1], noise.shape[1] + 1)), np.float32)
-    targets, sources = np.empty(noise.shape[1] + 1, np.uint32), np.empty(2 * reaches.max(), np.uint32)
-    loss, examples = 0.0, 0
-    for i in range(len(words)):
-        count = 0
-        for j in range(max(0, i - reaches[i]), min(len(words), i + reaches[i] + 1)):
-            if j != i and texts[j] == texts[i]:
-                sources[count] = words[j]
-                count += 1
-        targets[0] = words[i]
-        for k in range(noise.shape[1]):
-            targets[k + 1] = noise[i, k]
-        size = max(count, 1) if cbow else 1
-        for first in range(0, count, size):
-            loss += learn_example(inputs, outputs, sources, first, first + size, targets, rate, work)
-            examples += 1
-    return loss, examples
+    @numba.njit(**OPTIONS)
+    def learn_text(
+        inputs: Ids, outputs: Ids, words: Ids, texts: Ids, reaches: Ids, guesses: Ids, cbow: bool, rate: float
+    ) -> tuple[float, int]:
+        """SGD on the loss of models/word2vec.py. It returns the summed loss and the number of examples.
+
+        Word i belongs to texts[i] and has the window reaches[i]; guesses[i] is that word, then its noise words.
+        In skip-gram, each neighbour in turn predicts it, so each pair is still met in both directions while the
+        window's pairs share their output vectors. In CBOW each neighbour takes the whole gradient of their mean,
+        as in the authors' program.
+        """
+        h, gradient = np.zeros(lanes, np.float32), np.zeros(lanes, np.float32)
+        u, errors = np.zeros((targets, lanes), np.float32), np.zeros(targets, np.float32)
+        u_change, sources = np.zeros((targets, lanes), np.float32), np.empty(2 * reaches.max(), np.uint32)
+        loss, likelihood, examples = 0.0, 1.0, 0
+        for i in range(len(words)):
+            count = 0
+            for j in range(max(0, i - reaches[i]), min(len(words), i + reaches[i] + 1)):
+                if j != i and texts[j] == texts[i]:
+                    sources[count] = words[j]
+                    count += 1
+            for t in range(targets):
+                coming = outputs.ctypes.data + guesses[min(i + 1, len(words) - 1), t] * np.uint64(4 * width)
+                for offset in range(0, 4 * width, 64):
+                    prefetch(coming + np.uint64(offset))
+                row = guesses[i, t]
+                for d in range(width):
+                    u[t, d], u_change[t, d] = outputs[row, d], 0
+
+            size = max(count, 1) if cbow else 1
+            for first in range(0, count, size):
+                h[:] = 0
+                for s in range(first, first + size):
+                    row = sources[s]
+                    for d in range(width):
+                        h[d] += inputs[row, d] * np.float32(1 / size)
+                for t in range(targets):
+                    score = np.float32(0)
+                    for d in range(lanes):
+                        score += h[d] * u[t, d]
+                    errors[t] = -score if t else score
+                for t in range(targets):
+                    right = np.float32(1) / (np.float32(1) + math.exp(-errors[t]))  # P(the right answer)
+                    errors[t] = np.float32(-rate if t else rate) * (np.float32(1) - right)
+                    likelihood *= right + 1e-37
+                    if likelihood < 1e-200:  # one logarithm serves many factors
+                        loss, likelihood = loss - math.log(likelihood), 1.0
+                for d in range(lanes):
+                    total = np.float32(0)
+                    for t in range(targets):
+                        total += errors[t] * u[t, d]
+                        u_change[t, d] += errors[t] * h[d]
+                    gradient[d] = total
+                for s in range(first, first + size):
+                    row = sources[s]
+                    for d in range(width):
+                        inputs[row, d] += gradient[d]
+                examples += 1
+
+            for t in range(targets):
+                row = guesses[i, t]
+                for d in range(width):
+                    outputs[row, d] += u_change[t, d]
+        return loss - math.log(likelihood), examples
+
+    return learn_text
 
 
 class KernelLearner:
@@ -106,6 +123,11 @@ class KernelLearner:
     def __init__(self, model: Any, stream: TokenStream, settings: TrainingSettings, seed: int) -> None:
         self.model, self.stream, self.settings, self.seed = model, stream, settings, seed
         self.vectors = model.base_model
+        self.kernel = compile_kernel(model.config.hidden_size, 1 + model.config.negatives)
+        layers = self.vectors.embed_tokens, self.vectors.output
+        self.matrices = [layer.weight.detach().numpy().copy() for layer in layers]  # NumPy asks for huge pages
+        for layer, matrix in zip(layers, self.matrices, strict=True):
+            layer.weight.data = torch.from_numpy(matrix)
         self.keep = self.vectors.keep_probability().numpy()
         # Drawing a noise word is a look-up in a table that each word fills in proportion to its probability.
         cumulative, slots = self.vectors.noise().double().cumsum(0).numpy(), max(2**20, 8 * len(self.keep))
@@ -128,14 +150,12 @@ class KernelLearner:
         if not len(kept):
             return 0.0, 0, len(ids)
         reaches = draw.integers(1, config.window + 1, len(kept), np.int32)
-        noise = self.noise_table[
-            draw.integers(len(self.noise_table), size=(len(kept), config.negatives), dtype=np.int32)
-        ]
-        matrices = [layer.weight.detach().numpy() for layer in (self.vectors.embed_tokens, self.vectors.output)]
+        guesses = self.noise_table.take(
+            draw.integers(len(self.noise_table), size=(len(kept), 1 + config.negatives), dtype=np.int32)
+        )
+        guesses[:, 0] = words = ids[kept]
         texts = np.cumsum(opens, dtype=np.int32)[kept]
-        return *learn_text(
-            matrices[0], matrices[1], ids[kept], texts, reaches, noise, config.objective == "cbow", rate
-        ), len(ids)
+        return *self.kernel(*self.matrices, words, texts, reaches, guesses, config.objective == "cbow", rate), len(ids)
 
     def step(self, step: int, rate: float) -> tuple[float, int, int]:
         shares = [share for share in np.array_split(self.shuffler.deal(step), self.threads) if len(share)]
