@@ -72,11 +72,13 @@ finally:
 errors = [answer for *_, answer in results if answer.startswith("error") or "notice" in answer]
 crossed = sum(word not in answer for *_, word, answer in results) - len(errors)
 print(
-    f"{len(results)} requests, {len(errors)} errors, {crossed} crossed answers; training finished: {'Done: 2' in teacher.result()}",
+    f"{len(results)} requests, {len(errors)} errors, {crossed} crossed answers; training finished: "
+    f"{'Done: 2' in teacher.result()}",
     *errors[:3],
 )
 for kind in ("surprisal", "writing"):
     seconds = [taken for name, taken, *_ in results if name == kind]
     print(
-        f"{kind}: median {statistics.median(seconds):.2f} s, 95th percentile {statistics.quantiles(seconds, n=20)[-1]:.2f} s"
+        f"{kind}: median {statistics.median(seconds):.2f} s, 95th percentile "
+        f"{statistics.quantiles(seconds, n=20)[-1]:.2f} s"
     )

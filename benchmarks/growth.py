@@ -39,7 +39,8 @@ def run(title: str, work: Path, family: str) -> None:
         cache=work / "cache",
     )
     print(
-        f"{title}, {family}: {found.seconds:.0f} s in all, {found.json['train_seconds']:.1f} s training, {found.peak_bytes / 1e9:.2f} GB",
+        f"{title}, {family}: {found.seconds:.0f} s in all, {found.json['train_seconds']:.1f} s training, "
+        f"{found.peak_bytes / 1e9:.2f} GB",
         flush=True,
     )
 

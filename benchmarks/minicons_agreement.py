@@ -17,11 +17,13 @@ PEER = """
 import json, sys
 from minicons import scorer
 texts, sentences = json.load(sys.stdin)
-gpt2, bert = scorer.IncrementalLMScorer("openai-community/gpt2", "cpu"), scorer.MaskedLMScorer("google-bert/bert-base-cased", "cpu")
+gpt2 = scorer.IncrementalLMScorer("openai-community/gpt2", "cpu")
+bert = scorer.MaskedLMScorer("google-bert/bert-base-cased", "cpu")
 causal = [[score for _, score in gpt2.token_score([text], bos_token=True)[0][1:]] for text in texts]
 masked = [[score for _, score in bert.token_score([text], PLL_metric="within_word_l2r")[0]] for text in texts]
-totals = [total for start in range(0, len(sentences), 20)
-          for total in gpt2.sequence_score(sentences[start : start + 20], reduction=lambda x: x.sum().item(), bos_token=True)]
+totals = []
+for start in range(0, len(sentences), 20):
+    totals += gpt2.sequence_score(sentences[start : start + 20], reduction=lambda x: x.sum().item(), bos_token=True)
 print(json.dumps([causal, masked, totals]))
 """
 TEXTS = [
@@ -55,5 +57,6 @@ for name, expected in zip(["openai-community/gpt2", "google-bert/bert-base-cased
 ours = [found.log_prob for found in hf_lm_course.score("openai-community/gpt2", sentences, no_eos=True)]
 mine, peer = ([good > bad for good, bad in zip(totals[::2], totals[1::2], strict=True)] for totals in (ours, theirs))
 print(
-    f"BLiMP: the same choice on {sum(a == b for a, b in zip(mine, peer, strict=True))} of {len(pairs)} pairs; accuracy {sum(mine) / len(mine):.1%}"
+    f"BLiMP: the same choice on {sum(a == b for a, b in zip(mine, peer, strict=True))} of {len(pairs)} pairs; "
+    f"accuracy {sum(mine) / len(mine):.1%}"
 )

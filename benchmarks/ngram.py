@@ -54,7 +54,8 @@ def agreement(work: Path) -> None:
         hf_lm_course.import_model(work / "theirs.arpa", out=work / "theirs", overwrite=True)
         theirs, ours = their_scores(work / "theirs.arpa", test), our_scores(work / "ours", test)
         print(
-            f"order {order}, {len(ours):,} tokens: perplexity {10 ** -theirs.mean():.3f} in KenLM, {10 ** -ours.mean():.3f} here"
+            f"order {order}, {len(ours):,} tokens: perplexity {10 ** -theirs.mean():.3f} in KenLM, "
+            f"{10 ** -ours.mean():.3f} here"
         )
         gaps = (
             abs(their_scores(work / "ours.arpa", test) - ours).max(),

@@ -55,7 +55,9 @@ def sentences(split: str) -> list[str]:
 
 
 def slip(word: str, draw: random.Random, typos: bool) -> str:
-    """The word with a lost accent, a wrong ending, a homophone or a typing error; unchanged if the kind drawn does not apply."""
+    """The word with a lost accent, a wrong ending, a homophone or a typing error; unchanged if the kind drawn does
+    not apply.
+    """
     kind, at = draw.randrange(4 if typos else 3), draw.randrange(len(word))
     if kind == 0:
         return word.translate(str.maketrans("éèêàâùûôîç", "eeeaauuoic"))
@@ -106,7 +108,8 @@ def correct() -> None:
         rows = list(zip(meant, typed, found, strict=True))
         mended, spoilt = [a == c for a, b, c in rows if a != b], [a != c for a, b, c in rows if a == b]
         print(
-            f"{name}: {sum(mended) / len(mended):.1%} of {len(mended)} errors mended, {sum(spoilt) / len(spoilt):.2%} of {len(spoilt)} right words changed"
+            f"{name}: {sum(mended) / len(mended):.1%} of {len(mended)} errors mended, "
+            f"{sum(spoilt) / len(spoilt):.2%} of {len(spoilt)} right words changed"
         )
 
 
@@ -134,7 +137,8 @@ def rescore() -> None:
         )
     way = (found.wer_before - found.wer_after) / (found.wer_before - found.wer_oracle)
     print(
-        f"rescore: word error rate {found.wer_before:.2%} before, {found.wer_after:.2%} after, {found.wer_oracle:.2%} at best: {way:.0%} of the way"
+        f"rescore: word error rate {found.wer_before:.2%} before, {found.wer_after:.2%} after, "
+        f"{found.wer_oracle:.2%} at best: {way:.0%} of the way"
     )
 
 

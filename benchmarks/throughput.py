@@ -61,9 +61,18 @@ for _ in range(asked.repeats):
         ids = torch.tensor(tokenize_corpus(corpus, stock.tokenizer).ids).long()
         rows = [{"input_ids": row, "labels": row} for row in ids.unfold(0, stock.context, stock.context)]
         arguments = transformers.TrainingArguments(
-            folder, max_steps=asked.steps, per_device_train_batch_size=batch, learning_rate=6e-4, dataloader_drop_last=True,
-            use_cpu=not gpu, bf16=gpu, torch_compile=gpu, save_strategy="no", report_to=[], disable_tqdm=True,
-        )  # fmt: skip
+            folder,
+            max_steps=asked.steps,
+            per_device_train_batch_size=batch,
+            learning_rate=6e-4,
+            dataloader_drop_last=True,
+            use_cpu=not gpu,
+            bf16=gpu,
+            torch_compile=gpu,
+            save_strategy="no",
+            report_to=[],
+            disable_tqdm=True,
+        )
         clock = Clock()
         transformers.Trainer(stock.model, arguments, train_dataset=rows, callbacks=[clock]).train()
         theirs.append((asked.steps - warm) * batch * stock.context / (clock.ended - clock.began))

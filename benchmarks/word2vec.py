@@ -61,6 +61,7 @@ with tempfile.TemporaryDirectory() as folder:
         report(objective, [run[0] for run in theirs], [run[0] for run in ours])
         for column, name in enumerate(["analogies, %", "WordSim-353"], 1):
             print(
-                f"  {name}: peer {spread([run[column] for run in theirs])}, ours {spread([run[column] for run in ours])}",
+                f"  {name}: peer {spread([run[column] for run in theirs])}, ours "
+                f"{spread([run[column] for run in ours])}",
                 flush=True,
             )

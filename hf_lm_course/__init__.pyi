@@ -1,7 +1,7 @@
 # The public interface. `__init__.py` reads this file, and imports each name on first use.
-from .errors import UserError as UserError
 from .demo.app import launch_demo as launch_demo
 from .demo.space import make_space as make_space
+from .errors import UserError as UserError
 from .evaluation.likelihood import evaluate as evaluate
 from .evaluation.pairs import pairs as pairs
 from .evaluation.word_vectors import analogies as analogies

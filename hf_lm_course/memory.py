@@ -8,13 +8,9 @@ from .errors import UserError
 
 
 def human_bytes(count: float) -> str:
-    for unit in ("B", "kB", "MB", "GB", "TB"):
-        if count < 1000:
-            break
-        count /= 1000
-    else:
-        unit = "PB"
-    return f"{count:,.0f} {unit}" if count >= 100 or unit == "B" else f"{count:.3g} {unit}"
+    power = min(5, (len(str(int(count))) - 1) // 3)
+    count /= 1000**power
+    return f"{count:{',.0f' if count >= 100 else '.3g'}} {['B', 'kB', 'MB', 'GB', 'TB', 'PB'][power]}"
 
 
 def total_memory(device: str = "cpu") -> int:

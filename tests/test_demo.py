@@ -95,7 +95,7 @@ def test_every_tab_opens_on_a_worked_example(browser, served):
         "Probabilities": {"surprisal": "log P", "sentences": "masked (pseudo)", "counts": "poule", "mask": "%"},
         "Vectors": {"neighbours": "0.", "word_map": "reine"},
         "Inside": {"attention": "Layer 1 of 2", "positions": "RoPE, position 3", "norms": "instance"},
-        "Generate": {"next_token": "poule", "writing": "Le renard mange une", "beams": "■"},
+        "Generate": {"next_token": "une", "writing": "Le renard mange", "beams": "■"},
         "Apply": {
             "correction": "pré",
             "rescoring": "La vache",
@@ -104,7 +104,7 @@ def test_every_tab_opens_on_a_worked_example(browser, served):
             "chatting": "--task chat",
             "bias": "+",
         },
-        "Size": {"costs": "LSTM", "scaling": "174,604,259,328"},
+        "Size": {"costs": "LSTM", "scaling": "175\u00a0G"},
     }
     for tab, panels in shown.items():
         page.get_by_role("tab", name=tab).click()

@@ -37,7 +37,8 @@ import transformers
 found = {}
 for repo, (head, snippet) in json.loads(sys.argv[1]).items():
     model = getattr(transformers, head).from_pretrained(repo, trust_remote_code=True)
-    found[repo] = model(**transformers.AutoTokenizer.from_pretrained(repo, trust_remote_code=True)("Le roi", return_tensors="pt")).logits.tolist()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(repo, trust_remote_code=True)
+    found[repo] = model(**tokenizer("Le roi", return_tensors="pt")).logits.tolist()
     with contextlib.redirect_stdout(sys.stderr):
         exec(snippet)
 print(json.dumps(found))

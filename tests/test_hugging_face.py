@@ -25,9 +25,10 @@ found = {}
 for folder, head in json.loads(sys.argv[2]).items():
     options = {"trust_remote_code": True} if remote else {}
     model = getattr(transformers, head).from_pretrained(folder, **options)
-    inputs = transformers.AutoTokenizer.from_pretrained(folder, **options)("Le renard mange l'herbe.", return_tensors="pt")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **options)
+    inputs = tokenizer("Le renard mange l'herbe.", return_tensors="pt")
     transformers.AutoModel.from_pretrained(folder, **options)(**inputs)
-    tied = getattr(model.config, "tie_word_embeddings", False) and model.lm_head.weight is model.model.embed_tokens.weight
+    tied = hasattr(model, "lm_head") and model.lm_head.weight is model.model.embed_tokens.weight
     found[folder] = [model(**inputs).logits.tolist(), tied]
 print(json.dumps(found))
 """

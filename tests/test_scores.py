@@ -119,7 +119,8 @@ def test_published_pairs_and_prose(trained):
 
 
 def test_correct_mends_words_and_leaves_every_other_byte(trained, corpus, cli, tmp_path):
-    typed = "\ufeffLes vaches mange de l'herbe.\r\n\r\nLe renrad habite dans la foret.\t \r\nLa reine aime Gaspard, www.rio.fr 12roi"
+    typed = "\ufeffLes vaches mange de l'herbe.\r\n\r\nLe renrad habite dans la foret.\t \r\n"
+    typed += "La reine aime Gaspard, www.rio.fr 12roi"
     arguments = ["--file", write(tmp_path, "a.txt", typed), "--out", tmp_path / "b.txt", "--words", corpus, "--json"]
     changes = json.loads(cli("correct", trained("causal"), *arguments))["changes"]
     assert (tmp_path / "b.txt").read_bytes().decode() == typed.replace("mange", "mangent").replace(

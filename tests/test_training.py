@@ -22,7 +22,7 @@ from hf_lm_course import UserError, evaluate, train
 from hf_lm_course.corpus import read_corpus
 from hf_lm_course.errors import Diverged, Interrupted
 from hf_lm_course.models.heads import IGNORE
-from hf_lm_course.options import RunOptions
+from hf_lm_course.options import RunOptions, TrainOptions
 from hf_lm_course.tokenization.ids import tokenize_corpus
 from hf_lm_course.tokenization.words import continues_word
 from hf_lm_course.training import loop, presets, run
@@ -172,7 +172,7 @@ def test_a_run_leaves_its_metrics_curve_and_card(trained):
 
 
 def test_budgets(corpus, tmp_path):
-    assert 0.6 <= quick(corpus, tmp_path / "a", minutes=0.01).train_seconds
+    assert quick(corpus, tmp_path / "a", minutes=0.01).train_seconds >= 0.6
     result = quick(corpus, tmp_path / "b", epochs=2)
     assert len(result.epoch_losses) == 2
     assert quick(corpus, tmp_path / "b", epochs=3, resume=True).steps == result.steps * 3 // 2
@@ -203,7 +203,7 @@ def test_every_preset_is_a_possible_model(family):
 def test_more_time_and_more_text_buy_a_larger_model(monkeypatch):
     monkeypatch.setattr(presets, "operations_per_second", lambda device: 1e11)
     chosen = [
-        presets.choose_preset("causal", minutes, size, None)
+        presets.choose_preset(TrainOptions(minutes=minutes), size)
         for minutes, size in [(0.1, 3e7), (10, 3e7), (600, 2e7), (600, 1e4)]
     ]
     assert chosen == ["tiny", "small", "base", "tiny"]
@@ -215,7 +215,7 @@ def test_more_time_and_more_text_buy_a_larger_model(monkeypatch):
         (["--set", "hiden_size=8"], "no setting 'hiden_size'. Did you mean 'hidden_size'"),
         (["--set", "hidden_size"], "KEY=VALUE"),
         (["--set", "hidden_size=big"], "hidden_size cannot be 'big'"),
-        (["--set", "hidden_size=30"], r"hidden_size \(30\) must be a multiple of num_attention_heads"),
+        (["--set", "hidden_size=31"], r"hidden_size \(31\) must be a multiple of num_attention_heads"),
         (["--set", "hidden_size=12", "--set", "num_attention_heads=4"], "must be even"),
         (["--set", "norm_type=rsm"], "norm_type must be one of"),
         (["--set", "hidden_size=1000000"], "would need about"),
@@ -267,6 +267,12 @@ def test_resuming_something_else_is_refused_with_the_difference(corpus, tmp_path
         quick(SENTENCES[:-1], tmp_path, resume=True)
     with pytest.raises(UserError, match="normalize was False"):
         quick(corpus, tmp_path, normalize=True, resume=True)
+
+
+def test_a_run_resumes_with_its_own_settings_after_the_presets_change(corpus, tmp_path, monkeypatch):
+    quick(corpus, tmp_path)
+    monkeypatch.setitem(presets.PRESETS["causal"], "tiny", presets.PRESETS["causal"]["mini"] | {"bpe_size": 300})
+    assert quick(corpus, tmp_path, steps=14, resume=True).resumed_from_step == 12
 
 
 def test_a_second_run_into_the_same_folder_is_refused(corpus, tmp_path):

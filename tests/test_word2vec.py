@@ -32,7 +32,10 @@ def compass(tmp_path):
 
 @pytest.mark.parametrize("cbow", [True, False])
 def test_the_kernel_follows_the_plain_models_gradients(cbow):
-    """The first word sees the next three; their own windows are empty. One noise word is the true word, and one repeats."""
+    """The first word sees the next three; their own windows are empty.
+
+    One noise word is the true word, and one repeats.
+    """
     torch.manual_seed(0)
     model, sources, guesses = Word2VecModel(Word2VecConfig(vocab_size=9, hidden_size=16)), [4, 6, 8], [5, 1, 5, 2, 3, 3]
     before = [torch.nn.init.normal_(weight, std=0.5) for weight in model.parameters()]

@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import sys
+from typing import Any
 
 from cyclopts import App, Parameter
 
@@ -39,7 +40,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-COMMANDS = {
+COMMANDS: dict[str, Any] = {
     "train": train.train,
     "compare": compare.compare,
     "eval": evaluate.evaluate,

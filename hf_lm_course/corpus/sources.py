@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import datasets
 
@@ -17,7 +17,7 @@ from ..terminal import log
 from .documents import Corpus
 from .samples import SAMPLES
 
-Source = Location | Iterable[Location] | datasets.Dataset | Corpus
+Source: TypeAlias = Location | Iterable[Location] | datasets.Dataset | Corpus
 READ_IN_FOLDERS = (".txt", ".text", ".md", *TABLES)
 HUB_DATASET = re.compile(r"(?P<path>\w[\w.-]*/[\w.-]+)(:(?P<name>[\w.-]+))?(@(?P<split>\w+))?")
 

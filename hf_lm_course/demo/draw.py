@@ -11,11 +11,13 @@ COLOURS = ("#2f7ed8", "#e8710a", "#1e9e5a", "#d6336c", "#8b5cf6")
 CSS = """
 .gradio-container { max-width: 1280px !important; width: 100%; margin: auto }
 .lm { font-size: 1.05rem; overflow-x: auto; overflow-wrap: anywhere }
-.lm .chip { display: inline-block; white-space: pre; padding: .1em .35em; margin: .12em; border-radius: .3em; text-align: center }
+.lm .chip { display: inline-block; white-space: pre; padding: .1em .35em; margin: .12em }
+.lm .chip { border-radius: .3em; text-align: center }
 .lm .chip small { display: block; opacity: .75 }
 .lm table { border-collapse: collapse; margin: .4em 0; width: auto; border: 0 }
 .lm tr { border: 0 }
-.lm th, .lm td { padding: .2em .6em; border: 0; border-bottom: 1px solid #8883; text-align: left; overflow-wrap: normal }
+.lm th, .lm td { padding: .2em .6em; border: 0; border-bottom: 1px solid #8883 }
+.lm th, .lm td { text-align: left; overflow-wrap: normal }
 .lm .bars { width: 100%; max-width: 46em } .lm .bars td:first-child { white-space: pre; width: 1% }
 .lm .bar { display: inline-block; height: .8em; border-radius: .15em; margin-right: .4em }
 .lm .row { display: flex; flex-wrap: wrap; gap: 1em 2em } .lm .row > * { min-width: 0 }
@@ -83,7 +85,8 @@ def bars(rows: Iterable[tuple[Any, ...]], form: str = ".1%") -> str:
 
 
 def svg(width: float, height: float, parts: Iterable[str], title: str) -> str:
-    return f'<svg role="img" aria-label="{text(title)}" viewBox="0 0 {width} {height}" width="{width}" font-size="14">{"".join(parts)}</svg>'
+    frame = f'viewBox="0 0 {width} {height}" width="{width}" font-size="14"'
+    return f'<svg role="img" aria-label="{text(title)}" {frame}>{"".join(parts)}</svg>'
 
 
 def label(x: float, y: float, content: str, more: str = "") -> str:
@@ -120,11 +123,21 @@ def _scale(values: Sequence[float], start: float, end: float) -> Any:
 def scatter(points: Mapping[str, tuple[float, float]], title: str) -> str:
     xs, ys = zip(*points.values(), strict=True)
     x, y = _scale(xs, 15, 520), _scale(ys, 360, 20)
-    dots = (
-        f'<circle cx="{x(a):.1f}" cy="{y(b):.1f}" r="4" fill="{COLOURS[0]}"/>' + label(x(a) + 7, y(b) + 4, text(name))
-        for name, (a, b) in points.items()
-    )
-    return svg(620, 380, dots, title)
+    parts, taken = [], list[tuple[float, float]]()
+    for name, (a, b) in sorted(points.items(), key=lambda item: -item[1][1]):
+        left, top = x(a), y(b)
+        while any(abs(left - other) < 75 and abs(top - level) < 15 for other, level in taken):  # clear of other labels
+            top += 3
+        taken.append((left, top))
+        parts += [line([(left, y(b)), (left + 12, top)]), label(left + 14, top + 4, text(name))]
+        parts.append(f'<circle cx="{left:.1f}" cy="{y(b):.1f}" r="4" fill="{COLOURS[0]}"/>')
+    return svg(620, round(max(top for _, top in taken)) + 20, parts, title)
+
+
+def brief(number: float) -> str:
+    """1,557,611,200 -> 1.56 G"""
+    power = min(4, (len(str(int(abs(number)))) - 1) // 3)
+    return f"{number / 1000**power:.3g}\u00a0{' kMGT'[power]}".strip()
 
 
 def curves(
@@ -140,7 +153,7 @@ def curves(
     parts = [label(330, 325, text(x_title), 'text-anchor="middle"'), label(0, 14, text(y_title))]
     for quarter in range(5):
         a, b = (min(values) + (max(values) - min(values)) * quarter / 4 for values in (xs, ys))
-        ticks = [f"{10**value:.3g}" if powers_of_ten else f"{value:.3g}" for value in (a, b)]
+        ticks = [brief(10**value if powers_of_ten else value) for value in (a, b)]
         parts += [line([(75, y(b)), (590, y(b))], "#8884"), label(68, y(b) + 4, ticks[1], 'text-anchor="end"')]
         parts.append(label(x(a), 302, ticks[0], 'text-anchor="middle"'))
     legend = []

@@ -48,7 +48,9 @@ CHATTER = Need(
 
 @dataclass
 class Visitor:
-    """`downloads` lies where Gradio serves files from, under a name that cannot be guessed; `folder` is never served."""
+    """`downloads` lies where Gradio serves files from, under a name that cannot be guessed; `folder` is never
+    served.
+    """
 
     folder: Path = field(default_factory=lambda: Path(tempfile.mkdtemp(prefix="hf-lm-visitor-")))
     downloads: Path = field(default_factory=lambda: Path(get_upload_folder(), os.urandom(16).hex()))

@@ -66,7 +66,10 @@ def evaluate(model: ModelSource, corpus: Source, **options: Any) -> Evaluation:
 
 
 def excerpt(corpus: Corpus, size: int) -> Corpus:
-    """About `size` bytes, spread evenly over the corpus. Pseudo-likelihood takes a pass for each token, so it needs this."""
+    """About `size` bytes, spread evenly over the corpus.
+
+    Pseudo-likelihood takes a pass for each token, so it needs this.
+    """
     if corpus.bytes <= size:
         return corpus
     pieces = (piece for text in corpus for piece in cut(text, 2000))

@@ -1,4 +1,6 @@
-"""ARPA, the text format of KenLM, SRILM and the CMU toolkit: log10 probabilities and back-off weights, order by order."""
+"""ARPA, the text format of KenLM, SRILM and the CMU toolkit: log10 probabilities and back-off weights, order by
+order.
+"""
 
 import math
 import re

@@ -73,7 +73,8 @@ def to_stock(loaded: LanguageModel, target: str) -> LanguageModel:
     architecture, config = ARCHITECTURES[target], loaded.model.config
     if (loaded.family, loaded.kind) != (architecture.family, architecture.family):
         raise UserError(
-            f"{target} takes one of our {architecture.family} Transformers with its language-model head, and {loaded.name} is not."
+            f"{target} takes one of our {architecture.family} Transformers with its language-model head, and "
+            f"{loaded.name} is not."
         )
     required = dict(architecture.fixed)
     if "num_key_value_heads" not in architecture.fields:

@@ -33,7 +33,8 @@ def _text_entries(path: Path, encoding: str) -> Iterator[Entry]:
         parts, place = fields(line), f"{path}, line {number}"
         if width < 1 or len(parts) <= width or (len(parts) > width + 1 and re.fullmatch(r"-?\d+\.\d+.*", parts[1])):
             raise UserError(
-                f"{place}: expected a word and {width or 'its'} numbers, and found {len(parts)} fields. The file may be cut."
+                f"{place}: expected a word and {width or 'its'} numbers, and found {len(parts)} fields. The file "
+                "may be cut."
             )
         try:  # some of GloVe's words hold spaces
             yield place, " ".join(parts[:-width]), np.array(parts[-width:], np.float32)
@@ -42,7 +43,8 @@ def _text_entries(path: Path, encoding: str) -> Iterator[Entry]:
         seen += 1
     if header and seen != int(header[1]):
         raise UserError(
-            f"{path}, line {first[0]}: the header promises {header[1]} vectors, and there are {seen}. The file may be cut."
+            f"{path}, line {first[0]}: the header promises {header[1]} vectors, and there are {seen}. The file may "
+            "be cut."
         )
 
 

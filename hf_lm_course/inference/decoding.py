@@ -16,6 +16,7 @@ from ..memory import require_memory
 from ..models.heads import latest_tokens
 from ..options import DecodingOptions, LoadOptions, only, parse
 from ..tokenization.ids import boundaries, encode
+from ..tokenization.words import Speller
 from .loading import LanguageModel, ModelSource, load
 from .stepping import stepper_for
 
@@ -135,31 +136,18 @@ def continue_ids(
         raise UserError(f"--min-new-tokens is above --max-new-tokens ({options.max_new_tokens}). Raise the latter.")
     if options.beams > 1 and (options.top_k or options.top_p < 1 or options.temperature not in (0, 1)):
         raise UserError("Beam search does not sample: use either --beams, or --temperature, --top-k and --top-p.")
-    began, backend = time.perf_counter(), loaded.tokenizer.backend_tokenizer
-    tokens = beam_search(loaded, prompt, options) if options.beams > 1 else sample_tokens(loaded, prompt, options)
-    silent = set(loaded.tokenizer.all_special_ids) - (
-        {loaded.tokenizer.unk_token_id} - set(boundaries(loaded.tokenizer))
-    )
-    # A token's spelling depends on the one before it, and it may hold only some of a character's bytes.
-    before = [token for token in prompt[-1:] if token not in silent]
-    before, pending = before if "\ufffd" not in backend.decode(before) else [], []
+    began, speller = time.perf_counter(), Speller(loaded.tokenizer, prompt)
     new, pieces = [], []
 
-    def flush(whole_characters: bool) -> None:
-        nonlocal before, pending
-        text = backend.decode(before + pending, False).removeprefix(backend.decode(before, False))
-        if pending and not (whole_characters and text.endswith("\ufffd") and len(pending) < 4):
-            before, pending = pending if "\ufffd" not in text else [], []
-            pieces.append(text)
-            if stream:
-                stream(text)
+    def write(piece: str) -> None:
+        pieces.append(piece)
+        if stream and piece:
+            stream(piece)
 
-    for token in tokens:
+    for token in (beam_search if options.beams > 1 else sample_tokens)(loaded, prompt, options):
         new.append(token)
-        if token not in silent:
-            pending.append(token)
-            flush(whole_characters=True)
-    flush(whole_characters=False)
+        write(speller.add(token))
+    write(speller.flush())
     completion = "".join(pieces)
     return Generation(completion, completion, len(new), time.perf_counter() - began, new[-1] in stop_tokens(loaded))
 

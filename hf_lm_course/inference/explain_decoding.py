@@ -123,7 +123,7 @@ def exhaustive_search(model: ModelSource, prompt: str = "", *, steps: int = 3, *
     """The likeliest continuation of all. A prefix already less likely than greedy's whole text needs no extending."""
     loaded, steps = load(model, **options), coerce("steps", steps, Count)
     start, stops = prompt_ids(loaded, prompt), stop_tokens(loaded.require("causal", to="generate text"))
-    greedy, bound = [], 0.0
+    greedy, bound = list[int](), 0.0
     while len(greedy) < steps and not set(greedy) & set(stops):
         log_probs = next_log_probs(loaded, [start + greedy])[0]
         greedy, bound = [*greedy, int(log_probs.argmax())], bound + float(log_probs.max())

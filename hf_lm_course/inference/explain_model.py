@@ -134,7 +134,9 @@ def rope_angles(position: int, *, width: int = 64, base: float = 10_000) -> list
 def pooled_cells(
     causal: bool, shape: tuple[int, int, int], cell: tuple[int, int, int]
 ) -> dict[str, list[list[list[bool]]]]:
-    """For each norm, which values of a (batch, time, channels) input go into one value of its output, while training."""
+    """For each norm, which values of a (batch, time, channels) input go into one value of its output, while
+    training.
+    """
     config = (CausalConfig if causal else MaskedConfig)(hidden_size=shape[2], num_attention_heads=1, norm_groups=2)
     x = torch.randn(shape, generator=torch.Generator().manual_seed(0), requires_grad=True)
     return {name: (torch.autograd.grad(norm(config)(x)[cell], x)[0] != 0).tolist() for name, norm in NORMS.items()}

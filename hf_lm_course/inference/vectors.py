@@ -16,7 +16,8 @@ from .loading import LanguageModel, ModelSource, load
 
 
 class WordVectors:
-    """`tokens` and the rows of `matrix` go from the most frequent, where the model knows it, and leave out special tokens.
+    """`tokens` and the rows of `matrix` go from the most frequent, where the model knows it, and leave out special
+    tokens.
 
     `words` names the same rows as a reader would: BPE's " renard" is `renard`, and its "nard" is `##nard`.
     """
@@ -51,7 +52,10 @@ class WordVectors:
         return self.rows[word]
 
     def nearest(self, query: str, count: int = 10) -> list[tuple[str, float]]:
-        """The words closest, by cosine, to a word or to a sum such as "roi - homme + femme". Its own words are left out."""
+        """The words closest, by cosine, to a word or to a sum such as "roi - homme + femme".
+
+        Its own words are left out.
+        """
         terms = [("+", query)] if query in self.rows else parse_sum(query)
         rows = [self.row(word) for _, word in terms]
         signs = torch.tensor([1.0 if sign == "+" else -1.0 for sign, _ in terms])

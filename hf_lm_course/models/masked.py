@@ -60,7 +60,10 @@ class MaskedForMaskedLM(TransformerPreTrainedModel):
         logits_to_keep: int | Tensor = 0,
         **kwargs: Any,
     ) -> MaskedLMOutput:
-        """`labels` give a mean loss and all the logits. `targets` give a summed loss, from the masked positions only."""
+        """`labels` give a mean loss and all the logits.
+
+        `targets` give a summed loss, from the masked positions only.
+        """
         outputs = self.model(input_ids, attention_mask, token_type_ids=token_type_ids, **kwargs | {"return_dict": True})
         x = outputs.last_hidden_state
         if targets is not None:

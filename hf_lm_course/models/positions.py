@@ -77,7 +77,8 @@ class RotaryPositions(NoPositions):
         super().__init__(config)
         if config.head_dim % 2:
             raise ValueError(
-                f"rope turns channels in pairs, so hidden_size / num_attention_heads must be even, not {config.head_dim}"
+                "rope turns channels in pairs, so hidden_size / num_attention_heads must be even, not "
+                f"{config.head_dim}"
             )
 
     def rotation(self, positions: Tensor) -> Rotation:

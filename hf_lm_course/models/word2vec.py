@@ -77,7 +77,9 @@ class Word2VecModel(Word2VecPreTrainedModel):
         return F.normalize(self.counts.float() ** 0.75, p=1, dim=0)
 
     def keep_probability(self) -> Tensor:
-        """Subsampling keeps a word of frequency f with probability sqrt(t / f) + t / f, as the authors' program does."""
+        """Subsampling keeps a word of frequency f with probability sqrt(t / f) + t / f, as the authors' program
+        does.
+        """
         if not self.config.subsample:
             return (self.counts > 0).float()
         ratio = self.config.subsample * self.counts.sum() / self.counts.clamp(min=1)

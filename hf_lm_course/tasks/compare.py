@@ -28,6 +28,7 @@ from ..options import (
     parse,
 )
 from ..terminal import log
+from ..training.presets import choose_preset
 from ..training.pretrain import PSEUDO_LIKELIHOOD_BYTES, train
 from ..training.recipe import resolve_values
 from ..training.run import claim, read_metrics, read_record, refuse_changes
@@ -67,18 +68,25 @@ def compare(
         identity |= {name: getattr(asked, name) for name in ("set", "seed", *VARIABLE_OPTIONS)}
         record = read_record(folder, "comparison.json") if asked.resume else {}
         refuse_changes(folder, record.get("identity", {}), identity)
-        record = {"runs": {}, "started": []} | record | {"format_version": FORMAT_VERSION, "identity": identity}
+        record = (
+            {"runs": {}, "started": [], "presets": {}}
+            | record
+            | {"format_version": FORMAT_VERSION, "identity": identity}
+        )
 
         def outcome(key: str, entry: Entry, run: dict[str, Any] | None) -> dict[str, Any]:
             """Each finished run is written down, which is what lets a comparison resume."""
             if key not in record["runs"]:
                 started = key in record["started"]
                 record["started"].append(key)
+                if run and not run["preset"]:  # chosen once, so that a family's variants have one size
+                    fitting = choose_preset(parse(TrainOptions, run), training.bytes)
+                    run = run | {"preset": record["presets"].setdefault(f"{run['model']} {run['minutes']}", fitting)}
                 write_text(folder / "comparison.json", to_json(record))
                 log.info("== %s", key)
                 found = _train(folder / key, training, held_out, run, started) if run else {"path": entry.trained}
                 if "note" not in found:
-                    found |= _measure(found["path"], judged_on, asked)
+                    found |= _measure(str(found["path"]), judged_on, asked)
                 record["runs"][key] = json.loads(to_json(found))
                 write_text(folder / "comparison.json", to_json(record))
             return record["runs"][key] | ({"path": str(folder / key)} if run else {})

@@ -73,7 +73,8 @@ img {{ max-width: 100% }} dt {{ font-weight: bold }} dd {{ white-space: pre-wrap
 <p>Trained on {corpus}. Ranked in bits per byte of {test} ({size:,} bytes): lower is better.</p>
 <div><table><tr>{headings}</tr>{rows}</table></div>
 <p>Perplexities compare only under one tokenizer. A masked model gives no probability to a text, so it is unranked, and
-its pseudo-perplexity comes from an excerpt. A lossy tokenizer drops spacing or variants, which makes the text cheaper.</p>
+its pseudo-perplexity comes from an excerpt. A lossy tokenizer drops spacing or variants,
+which makes the text cheaper.</p>
 {chart}
 <h2>Samples</h2><dl>{samples}</dl>
 </html>
@@ -91,7 +92,8 @@ def _chart(rows: list[Contender]) -> str:
     line_chart(curves, "seconds of training", "bits per byte", levels).savefig(image, format="png")
     return (
         "<h2>Loss against time</h2><p>Estimated on a few batches of validation text. A counted model is a level.</p>"
-        f'<img alt="Validation loss against training time" src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
+        '<img alt="Validation loss against training time" '
+        f'src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
     )
 
 

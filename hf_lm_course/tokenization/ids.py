@@ -72,7 +72,10 @@ def _flatten(rows: list[list[int]]) -> tuple[Ids, Ids]:
 
 
 def encode_flat(tokenizer: Any, texts: list[str], known: dict[str, list[int]]) -> tuple[Ids, Ids]:
-    """The ids of all the texts end to end, and the offset at which each starts. `known` remembers chunks between calls."""
+    """The ids of all the texts end to end, and the offset at which each starts.
+
+    `known` remembers chunks between calls.
+    """
     if getattr(tokenizer, "kind", None) not in ("word", "whitespace"):
         return _flatten(encode(tokenizer, texts))
     # These two never look across white space, so each distinct chunk needs tokenizing only once.

@@ -1,10 +1,10 @@
-"""Where words begin, told from token ids alone, for any tokenizer."""
+"""From token ids back to spelling, for any tokenizer: what each token writes, and where words begin."""
 
 from typing import Any
 
 import numpy as np
 
-from .ids import Ids, plain_backend
+from .ids import Ids, plain_backend, unknown_id
 
 
 def spellings(tokenizer: Any) -> list[str]:
@@ -48,3 +48,33 @@ def shown_token(tokenizer: Any, token: int) -> str:
     """Its spelling, or its name if it is a special token or part of a character."""
     text = spellings(tokenizer)[token] if token < len(spellings(tokenizer)) else f"<{token}>"
     return text if text and "\ufffd" not in text else tokenizer.convert_ids_to_tokens(token)
+
+
+class Speller:
+    """Spells tokens as they come.
+
+    One's spelling depends on the token before, and it may hold only part of a character.
+    """
+
+    def __init__(self, tokenizer: Any, prompt: list[int]) -> None:
+        self.backend = tokenizer.backend_tokenizer
+        self.silent = set(tokenizer.all_special_ids) - {unknown_id(tokenizer)}
+        self.before: list[int] = []
+        self.pending = [token for token in prompt[-1:] if token not in self.silent]
+        self.flush()
+
+    def text(self) -> str:
+        return self.backend.decode(self.before + self.pending, False).removeprefix(
+            self.backend.decode(self.before, False)
+        )
+
+    def add(self, token: int) -> str:
+        if token in self.silent:
+            return ""
+        self.pending.append(token)
+        return "" if len(self.pending) < 4 and self.text().endswith("\ufffd") else self.flush()
+
+    def flush(self) -> str:
+        text = self.text()
+        self.before, self.pending = [] if "\ufffd" in text else self.pending, []
+        return text

@@ -82,7 +82,7 @@ class GradientLearner:
         if self.sharded and settings.optimizer == "muon":
             raise UserError("Muon needs whole matrices, and FSDP splits them. Add --set optimizer=adamw.")
         if settings.gradient_checkpointing:
-            model.gradient_checkpointing_enable()
+            model.activation_checkpointing_enable()
         if settings.compile:  # the blocks are alike, so one compilation serves them all
             for module in model.modules():
                 if type(module).__name__ in model._no_split_modules:

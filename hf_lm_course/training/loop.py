@@ -210,7 +210,8 @@ class Loop:
     def usable(self, loss: float) -> float:
         if not loss < HOPELESS_LOSS:
             raise Diverged(
-                f"Training diverged in {self.run.folder}: the loss is {'NaN' if math.isnan(loss) else f'{loss:.3g}'} at "
+                f"Training diverged in {self.run.folder}: the loss is "
+                f"{'NaN' if math.isnan(loss) else f'{loss:.3g}'} at "
                 f"step {self.progress.step}. Lower learning_rate (now {self.settings.learning_rate:g}) with --set, "
                 "and add --overwrite."
             )

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 
 from ..errors import UserError, did_you_mean
+from ..inference.loading import pick_device
+from ..options import TrainOptions
 
 Values = dict[str, Any]
 
@@ -100,11 +102,12 @@ def operations_per_second(device: torch.device) -> float:
     return 2 * size**3 / best * (1 if device.type == "cpu" else 0.2)
 
 
-def choose_preset(family: str, minutes: float | None, corpus_bytes: int, device: torch.device) -> str:
+def choose_preset(options: TrainOptions, corpus_bytes: int, processes: int = 1) -> str:
     """The largest model that this machine can train well in the time, and that the corpus can feed."""
-    if minutes is None or family in ("ngram", "word2vec"):
+    family = options.model
+    if not options.minutes or options.steps or options.epochs or family in ("ngram", "word2vec"):
         return "small"
-    operations = 60 * minutes * operations_per_second(device)
+    operations = 60 * options.minutes * processes * operations_per_second(pick_device(options.device))
     suitable = [
         name for name in WORTH_IT_FROM if operations >= WORTH_IT_FROM[name] and corpus_bytes >= NEEDS_BYTES[name]
     ]

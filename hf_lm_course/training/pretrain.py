@@ -6,6 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 import torch
+from accelerate import PartialState
+from accelerate.utils import broadcast_object_list
 
 from ..corpus import Corpus, Source, read_corpus, split_corpus
 from ..errors import UserError
@@ -15,8 +17,8 @@ from ..formats.folder import save_folder
 from ..formats.hub import check_can_push, push
 from ..inference.loading import LanguageModel, pick_device
 from ..inference.size import build_model
-from ..options import TrainOptions, parse
-from ..terminal import log
+from ..options import TrainOptions, assignments, parse
+from ..terminal import log, process_count
 from ..tokenization.ids import TokenStream, boundaries, plain_backend, tokenize_corpus, unknown_id
 from .learner import GradientLearner, Learner, start_accelerator
 from .loop import Budget, Loop, Outcome, choose_budget
@@ -44,11 +46,11 @@ def train(corpus: Source, *, out: Location, valid: Source | None = None, **optio
     with open_run(out, asked) as run:
         training, held_out = split_corpus(read_corpus(corpus, asked), valid, asked, asked.seed)
         preset = asked.preset or run.record.get("preset") or _agreed_preset(asked, training)
-        recipe = make_recipe(training, asked, preset)
+        recipe = make_recipe(training, asked, preset, run.record.get("values"))
         stream = tokenize_corpus(training, recipe.tokenizer)
         identity = _identity(recipe, training, held_out, asked)
         if recipe.family == "ngram":
-            run.begin(identity, preset=preset)
+            run.begin(identity, **_to_resume(recipe))
             (model, result), interrupted = _count(recipe, stream, run), False
         else:
             model, outcome = _optimise(recipe, stream, held_out, asked, run, identity)
@@ -72,18 +74,21 @@ def train(corpus: Source, *, out: Location, valid: Source | None = None, **optio
 
 
 def _agreed_preset(options: TrainOptions, corpus: Corpus) -> str:
-    from accelerate import PartialState
-    from accelerate.utils import broadcast_object_list
-
-    device = pick_device(options.device)
-    processes = PartialState(cpu=device.type == "cpu").num_processes
-    minutes = None if options.steps or options.epochs or not options.minutes else options.minutes * processes
-    return broadcast_object_list([choose_preset(options.model, minutes, corpus.bytes, device)])[0]
+    """Processes time their machines differently, so all take the first one's choice."""
+    if (processes := process_count()) > 1:
+        PartialState(cpu=pick_device(options.device).type == "cpu")
+        return broadcast_object_list([choose_preset(options, corpus.bytes, processes)])[0]
+    return choose_preset(options, corpus.bytes)
 
 
 def _chosen_settings(recipe: Recipe) -> dict[str, Any]:
     config = {name: getattr(recipe.config, name) for name in ("vocab_size", *config_fields(recipe.family))}
     return config | {name: getattr(recipe.settings, name) for name in training_fields(recipe.family)}
+
+
+def _to_resume(recipe: Recipe) -> dict[str, Any]:
+    values = recipe.values | _chosen_settings(recipe)
+    return {"preset": recipe.preset, "values": {name: values[name] for name in sorted(values.keys() - FREE_ON_RESUME)}}
 
 
 def _identity(recipe: Recipe, training: Corpus, held_out: Corpus | None, options: TrainOptions) -> dict[str, Any]:
@@ -93,7 +98,8 @@ def _identity(recipe: Recipe, training: Corpus, held_out: Corpus | None, options
     tokenizer = f"{getattr(recipe.tokenizer, 'kind', 'reused')} with hash {vocabulary}"
     data = {"corpus": training.description, "validation": held_out and held_out.description, "tokenizer": tokenizer}
     settings = {name: value for name, value in _chosen_settings(recipe).items() if name not in FREE_ON_RESUME}
-    return {"model": recipe.family, "seed": options.seed, "normalize": options.normalize} | data | settings
+    choices = {"model": recipe.family, "preset": recipe.preset, "seed": options.seed, "normalize": options.normalize}
+    return choices | data | settings | {"--set": sorted(assignments(options.set).keys() - FREE_ON_RESUME)}
 
 
 def _count(recipe: Recipe, stream: TokenStream, run: Run) -> tuple[Any, TrainResult]:
@@ -155,7 +161,7 @@ def _optimise(
     if "steps" in recipe.values:
         default.steps = min(recipe.values["steps"], max(100, MOST_DEFAULT_EPOCHS * learner.steps_per_epoch))
     budget = choose_budget(options, run, default)
-    run.begin(identity, preset=recipe.preset, budget=asdict(budget))
+    run.begin(identity, **_to_resume(recipe), budget=asdict(budget))
     if run.writes:
         facts = recipe.family, recipe.preset, f"{model.num_parameters():,}", f"{len(stream):,}", accelerator.device.type
         log.info("Training a %s model (preset %s, %s parameters) on %s tokens, on the %s.", *facts)

@@ -12,6 +12,7 @@ from ..inference.loading import load_tokenizer, pick_device
 from ..inference.size import size_of
 from ..memory import require_memory
 from ..options import TokenizerOptions, TrainOptions, assignments
+from ..terminal import process_count
 from ..tokenization.build import KINDS, MASK, wrap
 from ..tokenization.ids import boundaries
 from ..tokenization.learn import learn_tokenizer
@@ -31,8 +32,13 @@ class Recipe:
     settings: TrainingSettings
 
 
-def resolve_values(family: str, preset: str, changes: tuple[str, ...], kernel_can_run: bool = True) -> Values:
-    """The preset, then what goes with the optimiser, then the user's `--set`."""
+def resolve_values(
+    family: str, preset: str, changes: tuple[str, ...], kernel_can_run: bool = True, saved: Values | None = None
+) -> Values:
+    """The preset, then what goes with the optimiser, then the user's `--set`.
+
+    A run that resumes starts from its `saved` values instead, so that it survives a change to the presets.
+    """
     asked = typed(assignments(changes), config_fields(family) | training_fields(family), f"--model {family}")
     values = preset_values(family, preset)
     kernel_can_run &= family == "word2vec" and asked.get("negatives") != 0
@@ -46,7 +52,7 @@ def resolve_values(family: str, preset: str, changes: tuple[str, ...], kernel_ca
     optimizer = (values | asked).get("optimizer", "muon")
     if optimizer == "adamw":
         values["learning_rate"] = values.get("adamw_rate", 3e-3)
-    values |= OPTIMIZER_DEFAULTS[optimizer] | asked
+    values |= OPTIMIZER_DEFAULTS[optimizer] | (saved or {}) | asked
     if "max_position_embeddings" in values:
         context = values["max_position_embeddings"]
         values["sequence_length"] = values.get("sequence_length") or max(context, 1)
@@ -84,10 +90,10 @@ def _tokenizer(corpus: Corpus, options: TrainOptions, values: Values) -> Any:
     return learn_tokenizer(corpus, kind, size, options.normalize, min_count=min_count, masked=masked)
 
 
-def make_recipe(corpus: Corpus, options: TrainOptions, preset: str) -> Recipe:
+def make_recipe(corpus: Corpus, options: TrainOptions, preset: str, saved: Values | None) -> Recipe:
     family, device = options.model, pick_device(options.device)
-    alone_on_cpu = device == torch.device("cpu") and os.environ.get("WORLD_SIZE", "1") == "1"
-    values = resolve_values(family, preset, options.set, alone_on_cpu)
+    alone_on_cpu = device == torch.device("cpu") and process_count() == 1
+    values = resolve_values(family, preset, options.set, alone_on_cpu, saved)
     settings, tokenizer = make_settings(values), _tokenizer(corpus, options, values)
     bos, eos = boundaries(tokenizer)
     special = {"bos_token_id": bos, "eos_token_id": eos, "pad_token_id": tokenizer.pad_token_id}
@@ -95,7 +101,7 @@ def make_recipe(corpus: Corpus, options: TrainOptions, preset: str) -> Recipe:
     if family == "masked":  # so that the pipelines know where to cut
         tokenizer.model_max_length = config.max_position_embeddings
     if family != "ngram":
-        shares = settings.gradient_accumulation_steps * int(os.environ.get("WORLD_SIZE", "1"))
+        shares = settings.gradient_accumulation_steps * process_count()
         if settings.gradient_accumulation_steps > settings.batch_size:
             raise UserError("gradient_accumulation_steps splits a batch, so it cannot exceed batch_size.")
         memory = size_of(

@@ -71,7 +71,8 @@ class Run:
                 save_file(tensors, scratch, {"progress": json.dumps(progress)})
         except (OSError, SafetensorError) as error:
             raise UserError(
-                f"Cannot write {self.checkpoint}: {error}. Any earlier checkpoint is intact: make room, then add --resume."
+                f"Cannot write {self.checkpoint}: {error}. Any earlier checkpoint is intact: make room, then add "
+                "--resume."
             ) from None
 
     def load_checkpoint(self) -> tuple[Groups, dict[str, Any]] | None:

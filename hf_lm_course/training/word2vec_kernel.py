@@ -46,7 +46,9 @@ def prefetch(typing_context: Any, address: Any) -> Any:
 
 @functools.cache
 def compile_kernel(width: int, targets: int) -> Any:
-    """The sizes are constants of the compiled code, which lets it unroll the loops over targets and vectorise the rest."""
+    """The sizes are constants of the compiled code, which lets it unroll the loops over targets and vectorise the
+    rest.
+    """
     lanes = -(-width // 8) * 8  # the scratch rows are padded with zeros to whole vector registers
 
     @numba.njit(**OPTIONS)
@@ -93,7 +95,7 @@ def compile_kernel(width: int, targets: int) -> Any:
                 for t in range(targets):
                     right = np.float32(1) / (np.float32(1) + math.exp(-errors[t]))  # P(the right answer)
                     errors[t] = np.float32(-rate if t else rate) * (np.float32(1) - right)
-                    likelihood *= right + 1e-37
+                    likelihood *= np.float64(right) + 1e-37
                     if likelihood < 1e-200:  # one logarithm serves many factors
                         loss, likelihood = loss - math.log(likelihood), 1.0
                 for d in range(lanes):
@@ -155,7 +157,8 @@ class KernelLearner:
         )
         guesses[:, 0] = words = ids[kept]
         texts = np.cumsum(opens, dtype=np.int32)[kept]
-        return *self.kernel(*self.matrices, words, texts, reaches, guesses, config.objective == "cbow", rate), len(ids)
+        loss, examples = self.kernel(*self.matrices, words, texts, reaches, guesses, config.objective == "cbow", rate)
+        return loss, examples, len(ids)
 
     def step(self, step: int, rate: float) -> tuple[float, int, int]:
         shares = [share for share in np.array_split(self.shuffler.deal(step), self.threads) if len(share)]

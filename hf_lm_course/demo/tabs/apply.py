@@ -146,8 +146,10 @@ def build(page: Page) -> None:
     page.intro(
         ("Bias", "Biais"),
         (
-            "log₂ of how much likelier each next word is after A than after B. A model repeats the habits of its corpus.",
-            "log₂ du rapport des probabilités de chaque mot après A et après B. Un modèle reprend les habitudes de son corpus.",
+            "log₂ of how much likelier each next word is after A than after B. A model repeats the habits of its "
+            "corpus.",
+            "log₂ du rapport des probabilités de chaque mot après A et après B. Un modèle reprend les habitudes "
+            "de son corpus.",
         ),
     )
     with gr.Row():

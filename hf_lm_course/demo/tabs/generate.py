@@ -40,12 +40,14 @@ def build(page: Page) -> None:
     page.intro(
         ("The next token", "Le token suivant"),
         (
-            "Blue is what the model says, and orange is what sampling draws from. Temperature divides the logits; top-k and top-p cut off the tail.",
-            "En bleu, ce que dit le modèle ; en orange, ce dans quoi l'on tire. La température divise les logits ; top-k et top-p coupent la queue.",
+            "Blue is what the model says, and orange is what sampling draws from. Temperature divides the logits; "
+            "top-k and top-p cut off the tail.",
+            "En bleu, ce que dit le modèle ; en orange, ce dans quoi l'on tire. La température divise les logits "
+            "; top-k et top-p coupent la queue.",
         ),
     )
     with gr.Row():
-        start = [page.textbox(("Prompt", "Amorce"), "Le renard mange une"), page.picker(CAUSAL, "causal")]
+        start = [page.textbox(("Prompt", "Amorce"), "Le renard mange"), page.picker(CAUSAL, "causal")]
     with gr.Row():
         dials = [
             page.slider(("Temperature", "Température"), 0, 3, 1.5, 0.05),
@@ -58,8 +60,10 @@ def build(page: Page) -> None:
     page.intro(
         ("Beam search", "La recherche en faisceau"),
         (
-            "Each step keeps the likeliest branches, shown with their log-probabilities, and strikes out the rest. One beam is greedy decoding. ■ ends a text.",
-            "Chaque étape garde les branches les plus probables, avec leur log-probabilité, et raye les autres. Un seul faisceau, c'est le décodage glouton. ■ termine un texte.",
+            "Each step keeps the likeliest branches, shown with their log-probabilities, and strikes out the "
+            "rest. One beam is greedy decoding. ■ ends a text.",
+            "Chaque étape garde les branches les plus probables, avec leur log-probabilité, et raye les autres. "
+            "Un seul faisceau, c'est le décodage glouton. ■ termine un texte.",
         ),
     )
     with gr.Row():

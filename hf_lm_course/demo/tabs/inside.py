@@ -87,8 +87,10 @@ def build(page: Page) -> None:
     page.intro(
         ("Positions", "Les positions"),
         (
-            "Sinusoids are added to the embeddings. RoPE turns each pair i of channels instead: the first pairs quickly, the last ones slowly.",
-            "Les sinusoïdes s'ajoutent aux embeddings. RoPE fait plutôt tourner chaque paire i de canaux : vite pour les premières, lentement pour les dernières.",
+            "Sinusoids are added to the embeddings. RoPE turns each pair i of channels instead: the first pairs "
+            "quickly, the last ones slowly.",
+            "Les sinusoïdes s'ajoutent aux embeddings. RoPE fait plutôt tourner chaque paire i de canaux : vite "
+            "pour les premières, lentement pour les dernières.",
         ),
     )
     with gr.Row():
@@ -100,8 +102,10 @@ def build(page: Page) -> None:
     page.intro(
         ("What each norm pools", "Ce que chaque norme regroupe"),
         (
-            "Two texts, with a row for each token and a column for each channel. The orange value is normalised with the blue ones. A causal model may not use later tokens.",
-            "Deux textes, avec une ligne par token et une colonne par canal. La valeur orange est normalisée avec les bleues. Un modèle causal n'a pas droit aux tokens suivants.",
+            "Two texts, with a row for each token and a column for each channel. The orange value is normalised "
+            "with the blue ones. A causal model may not use later tokens.",
+            "Deux textes, avec une ligne par token et une colonne par canal. La valeur orange est normalisée avec "
+            "les bleues. Un modèle causal n'a pas droit aux tokens suivants.",
         ),
     )
     page.panel(norms, [page.make(gr.Radio, label=("Model", "Modèle"), choices=["masked", "causal"], value="masked")])

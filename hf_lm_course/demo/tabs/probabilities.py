@@ -85,7 +85,8 @@ def build(page: Page) -> None:
         ("Counting n-grams", "Compter les n-grammes"),
         (
             "A probability is close to a ratio of counts. Where a context was never seen, a shorter one serves.",
-            "Une probabilité est proche d'un rapport de fréquences. Si un contexte n'a jamais été vu, un plus court le remplace.",
+            "Une probabilité est proche d'un rapport de fréquences. Si un contexte n'a jamais été vu, un plus "
+            "court le remplace.",
         ),
     )
     with gr.Row():

@@ -45,15 +45,18 @@ def scaling(visit: Visit) -> str:
         "model|layers|width|heads|lecture|counted here|note",
         "modèle|couches|largeur|têtes|cours|compté ici|note (en anglais)",
     )
-    return draw.table(columns.split("|"), [list(row.values()) for row in lecture_rows()])
+    rows = (row | {name: draw.brief(row[name]) for name in ("lecture", "parameters")} for row in lecture_rows())
+    return draw.table(columns.split("|"), [list(row.values()) for row in rows])
 
 
 def build(page: Page) -> None:
     page.intro(
         ("What a model costs", "Ce que coûte un modèle"),
         (
-            "Training takes four times the memory of the weights, or more. Past a certain context, attention dominates; an RNN's cost for each token stays flat.",
-            "L'entraînement prend au moins quatre fois la mémoire des poids. Passé un certain contexte, l'attention domine ; le coût par token d'un RNN ne bouge pas.",
+            "Training takes four times the memory of the weights, or more. Past a certain context, attention "
+            "dominates; an RNN's cost for each token stays flat.",
+            "L'entraînement prend au moins quatre fois la mémoire des poids. Passé un certain contexte, "
+            "l'attention domine ; le coût par token d'un RNN ne bouge pas.",
         ),
     )
     with gr.Row():

@@ -58,8 +58,10 @@ def build(page: Page) -> None:
     page.intro(
         ("Three ways to cut a text", "Trois façons de découper un texte"),
         (
-            "Characters make long sequences, and words leave some of the text unknown. BPE lies between. Edit the text, then press Enter.",
-            "Les caractères donnent de longues suites, et les mots laissent des inconnus. BPE est entre les deux. Modifiez le texte, puis tapez Entrée.",
+            "Characters make long sequences, and words leave some of the text unknown. BPE lies between. Edit the "
+            "text, then press Enter.",
+            "Les caractères donnent de longues suites, et les mots laissent des inconnus. BPE est entre les deux. "
+            "Modifiez le texte, puis tapez Entrée.",
         ),
     )
     with gr.Row():

@@ -39,10 +39,14 @@ def build(page: Page) -> Any:
     page.intro(
         ("A race on your own text", "Une course sur votre texte"),
         (
-            f"Paste or upload up to {megabytes} MB of UTF-8 text, or leave it empty for the generated French sample. The models take turns, with the same "
-            "time each. They then appear, starred, in the other tabs. They are yours alone, and are deleted when you leave.",
-            f"Collez ou envoyez jusqu'à {megabytes} Mo de texte UTF-8, ou laissez vide pour l'échantillon de français généré. Les modèles passent tour à tour, avec "
-            "le même temps. Ils apparaissent ensuite, étoilés, dans les autres onglets. Ils ne sont qu'à vous, et sont effacés à votre départ.",
+            f"Paste or upload up to {megabytes} MB of UTF-8 text, or leave it empty for the generated French "
+            "sample. The models take turns, with the same "
+            "time each. They then appear, starred, in the other tabs. They are yours alone, and are deleted when "
+            "you leave.",
+            f"Collez ou envoyez jusqu'à {megabytes} Mo de texte UTF-8, ou laissez vide pour l'échantillon de "
+            "français généré. Les modèles passent tour à tour, avec "
+            "le même temps. Ils apparaissent ensuite, étoilés, dans les autres onglets. Ils ne sont qu'à vous, et "
+            "sont effacés à votre départ.",
         ),
     )
     text = page.make(

@@ -28,7 +28,8 @@ def build(page: Page) -> None:
         ("Neighbours and arithmetic", "Voisins et arithmétique"),
         (
             "Words used alike get vectors alike. Write one word, or a sum; the figures are cosines.",
-            "Des mots employés de même ont des vecteurs proches. Écrivez un mot ou une somme ; les nombres sont des cosinus.",
+            "Des mots employés de même ont des vecteurs proches. Écrivez un mot ou une somme ; les nombres sont "
+            "des cosinus.",
         ),
     )
     with gr.Row():

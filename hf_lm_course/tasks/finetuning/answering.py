@@ -104,7 +104,8 @@ class Chat(Answering):
             )
             if not well_formed:
                 raise UserError(
-                    f"{row.place}: messages must be a list of objects with a content, and a role: system, user or assistant."
+                    f"{row.place}: messages must be a list of objects with a content, and a role: system, user or "
+                    "assistant."
                 )
             if any(turn["role"] == "assistant" for turn in messages) and all(
                 turn["content"].strip() for turn in messages

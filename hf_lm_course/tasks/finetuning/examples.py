@@ -64,7 +64,8 @@ class Examples(Objective):
         self.examples, self.pad, self.seed = examples, pad, seed
         self.lengths = np.array([len(example.ids) for example in examples])
         self.steps_per_epoch = -(-len(examples) // batch_size)
-        self.shuffler, self.groups = Shuffler(self.steps_per_epoch, 1, seed), (-1, [])
+        self.shuffler = Shuffler(self.steps_per_epoch, 1, seed)
+        self.groups: tuple[int, list[Any]] = -1, []  # an epoch, and its batches
 
     def batch(self, step: int) -> Batch:
         if (epoch := step // self.steps_per_epoch) != self.groups[0]:

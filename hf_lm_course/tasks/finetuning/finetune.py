@@ -62,6 +62,7 @@ def _settings(base: LanguageModel, task: str, changes: tuple[str, ...]) -> tuple
         "warmup_steps": 10,
         "cooldown": 0.9,
     }
+    values["head_rate"] = 2.0 if task in ("tag", "classify") else 0.3  # a new head has all to learn
     config = {"dropout": 0.1} if base.family and task != "complete" else {}
     return make_settings(values | OPTIMIZER_DEFAULTS[optimizer] | asked), config | {
         key: asked[key] for key in asked.keys() & {"dropout"}

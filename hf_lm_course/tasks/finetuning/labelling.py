@@ -70,7 +70,10 @@ class Classify(Labelling):
 
 
 class Tag(Labelling):
-    """The model reads the sentence as it was written, as it will in a pipeline. Each piece of a token learns its tag."""
+    """The model reads the sentence as it was written, as it will in a pipeline.
+
+    Each piece of a token learns its tag.
+    """
 
     head = "AutoModelForTokenClassification"
 
