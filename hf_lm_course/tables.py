@@ -84,7 +84,9 @@ def read_cells(path: Path, encoding: str = "utf-8", comment: str | None = None) 
     # In tab-separated corpora a quote is usually plain text, unless the first line shows that cells are quoted.
     raw = delimiter == "\t" and not re.fullmatch(r'"[^"]*"(\t"[^"]*")*\s*', first)
     quoting: Any = csv.QUOTE_NONE if raw else csv.QUOTE_MINIMAL
-    reader = csv.reader(chain([first], lines), delimiter=delimiter, quoting=quoting, strict=True)
+    reader = csv.reader(
+        chain([first], lines), delimiter=delimiter, quoting=quoting, skipinitialspace=not raw, strict=True
+    )
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells):

@@ -38,6 +38,7 @@ def read(source, **options):
         ("a.txt.bz2", bz2.compress(PLAIN.encode())),
         ("a.CSV.XZ", lzma.compress(CSV.encode())),
         ("a.csv", CSV),
+        ("spaced.csv", CSV.replace("id,", "id, ").replace("1,", "1, ").replace("2,", "2, ")),
         ("excel.csv", '\ufeffID;Text\r\n1;L\'été, déjà.\r\n;\r\n2;NA\r\n3;"Il dit ""oui""; non"'),
         ("raw.tsv", "text\tid\n" + "".join(f"{text}\t1\n" for text in TEXTS)),
         ("quoted.tsv", 'text\tid\nL\'été, déjà.\t1\nNA\t2\n"Il dit ""oui""; non"\t3\n'),

@@ -102,6 +102,7 @@ def test_files_of_pairs(trained, cli, tmp_path, name, content):
         ("bon,mauvais\na b,a c\n", "may be a header"),
         ("My pairs\ngood,bad\na b,a c\n", "title"),
         ("good,bad\na b,\n", "line 2: a sentence is empty"),
+        ("a b,True\na c,False\n", "line 1: expected True"),
         ("good,worse\na,b\n", "no column 'bad'"),
     ],
 )

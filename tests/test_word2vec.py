@@ -118,7 +118,7 @@ def test_questions(compass, cli, tmp_path):
         "coverage": 2 / 3,
         "sections": {"s": 0.5},
     }
-    ratings = write(tmp_path, "r.csv", "A;B;Note\nroi;reine;9,5\nhomme;reine;5\nhomme;grand-père;0,5\na;b;1")
+    ratings = write(tmp_path, "r.csv", "A;B;Note\nroi;reine;9,5\nhomme;reine;5\nhomme;grand-pe\u0300re;0,5\na;b;1")
     assert json.loads(cli("vectors", "ratings", compass, ratings, "--json")) == {
         "spearman": 1.0,
         "pairs": 3,

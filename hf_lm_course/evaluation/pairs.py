@@ -77,7 +77,7 @@ def _rows(path: Path, encoding: str) -> Iterator[Row]:
     header = [cell.strip().casefold() for cell in first[1]]
     if any(good in header for good, _ in COLUMNS):
         yield from read_table(path, encoding)
-    elif header[0] in ("true", "false"):
+    elif {"true", "false"} & set(header):
         yield from _clams_rows(chain([first], lines))
     elif len(header) == 2 and not any(" " in cell for cell in header):
         raise UserError(f"{first[0]} may be a header or a pair. Start the file with a header: good, bad.")
@@ -95,7 +95,7 @@ def _clams_rows(lines: Iterable[tuple[str, list[str]]]) -> Iterator[Row]:
     good, unpaired = None, None
     for place, cells in lines:
         truth = cells[0].strip().casefold()
-        if len(cells) != 2 or truth not in (["true"] if good is None else ["false"] if unpaired else ["true", "false"]):
+        if len(cells) < 2 or truth not in (["true"] if good is None else ["false"] if unpaired else ["true", "false"]):
             raise UserError(f"{place}: expected True and a sentence, then False and a sentence.")
         if truth == "true":
             good, unpaired = cells[1], place

@@ -11,6 +11,7 @@ from ..files import Location, read_lines
 from ..inference.vectors import WordVectors
 from ..options import Count, coerce
 from ..tables import Row, read_cells
+from ..tokenization.words import key
 
 
 @dataclass
@@ -30,7 +31,7 @@ class SimilarityScore:
 
 def _caseless(vectors: WordVectors, top: int) -> dict[str, int]:
     """A word stands for its most frequent spelling."""
-    return {word.casefold(): row for row, word in reversed(list(enumerate(vectors.words[:top])))}
+    return {key(word): row for row, word in reversed(list(enumerate(vectors.words[:top])))}
 
 
 def analogies(vectors: WordVectors, file: Location, *, top: int = 30_000, encoding: str = "utf-8") -> AnalogyScore:
@@ -40,7 +41,7 @@ def analogies(vectors: WordVectors, file: Location, *, top: int = 30_000, encodi
     for number, line in enumerate(read_lines(Path(file), encoding), 1):
         if line.lstrip().startswith(":"):
             section = line.strip(": \n")
-        elif words := line.casefold().split():
+        elif words := key(line).split():
             if len(words) != 4:
                 raise UserError(f"{file}, line {number}: an analogy has four words, not {len(words)}.")
             total += 1
@@ -49,7 +50,7 @@ def analogies(vectors: WordVectors, file: Location, *, top: int = 30_000, encodi
     if not total:
         raise UserError(f"{file} is empty: it holds no analogies.")
     unit, right = vectors.unit[:top], dict.fromkeys(questions, 0)
-    spelling = torch.tensor([rows[word.casefold()] for word in vectors.words[:top]])
+    spelling = torch.tensor([rows[key(word)] for word in vectors.words[:top]])
     for section, asked in questions.items():
         for batch in torch.tensor(asked).split(256):
             a, b, c, d = batch.T
@@ -73,7 +74,7 @@ def word_similarity(vectors: WordVectors, file: Location, *, encoding: str = "ut
         if not is_header:
             total += 1
             first, second, rating = (
-                *(cell.strip().casefold() for cell in cells[:2]),
+                *(key(cell.strip()) for cell in cells[:2]),
                 Row(place, {"rating": cells[2]}).number("rating"),
             )
             if first in rows and second in rows:

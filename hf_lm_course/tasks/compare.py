@@ -4,25 +4,21 @@ import json
 import math
 import re
 import statistics
-from dataclasses import asdict, dataclass, field
-from itertools import product
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from ..corpus import Corpus, Source, read_corpus, split_corpus
-from ..errors import Diverged, Interrupted, UserError, did_you_mean
+from ..errors import Diverged, Interrupted, UserError
 from ..evaluation.likelihood import evaluate, excerpt
 from ..files import Location, to_json, write_text
 from ..inference.decoding import generate
-from ..inference.loading import load, load_tokenizer
+from ..inference.loading import load
 from ..models.base import FORMAT_VERSION
 from ..options import (
     CompareOptions,
-    Family,
     LoadOptions,
-    RecipeOptions,
     TrainOptions,
-    assignments,
     field_types,
     only,
     parse,
@@ -30,23 +26,11 @@ from ..options import (
 from ..terminal import log
 from ..training.presets import choose_preset
 from ..training.pretrain import PSEUDO_LIKELIHOOD_BYTES, train
-from ..training.recipe import resolve_values
 from ..training.run import claim, read_metrics, read_record, refuse_changes
-from ..training.settings import config_fields, training_fields
+from .compare_plan import VARIABLE_OPTIONS, Entry, plan
 from .compare_report import Contender, write_reports
 
-FAMILIES = get_args(Family)
-VARIABLE_OPTIONS = ("tokenizer", "vocab_size", "normalize", "preset", "steps", "epochs", "minutes")
-DEFAULT_MINUTES = 1.0
-
-
-@dataclass
-class Entry:
-    """A row of the table before it is run: one set of options for each seed, or a model that exists."""
-
-    name: str
-    runs: list[dict[str, Any]] = field(default_factory=list)
-    trained: str | None = None
+RECORD = "comparison.json"
 
 
 def compare(
@@ -55,7 +39,7 @@ def compare(
     """The rows, best first. They are ranked on `test`, else on the validation text. See `CompareOptions`."""
     asked, folder = parse(CompareOptions, options), Path(out)
     entries = plan(asked)
-    with claim(folder, asked.resume, asked.overwrite, "comparison.json"):
+    with claim(folder, asked.resume, asked.overwrite, RECORD):
         documents = read_corpus(corpus, asked)
         if any(entry.runs for entry in entries):
             training, held_out = split_corpus(documents, valid, asked, asked.seed)
@@ -63,119 +47,76 @@ def compare(
             training, held_out = documents, documents
         if (judged_on := held_out if test is None else read_corpus(test, asked)) is None:
             raise UserError("There is no held-out text to compare on. Use a longer corpus, or give --valid or --test.")
-        texts = {"corpus": training, "validation": held_out, "test": judged_on}
-        identity = {name: text and text.description for name, text in texts.items()}
-        identity |= {name: getattr(asked, name) for name in ("set", "seed", *VARIABLE_OPTIONS)}
-        record = read_record(folder, "comparison.json") if asked.resume else {}
-        refuse_changes(folder, record.get("identity", {}), identity)
-        record = (
-            {"runs": {}, "started": [], "presets": {}}
-            | record
-            | {"format_version": FORMAT_VERSION, "identity": identity}
-        )
-
-        def outcome(key: str, entry: Entry, run: dict[str, Any] | None) -> dict[str, Any]:
-            """Each finished run is written down, which is what lets a comparison resume."""
-            if key not in record["runs"]:
-                started = key in record["started"]
-                record["started"].append(key)
-                if run and not run["preset"]:  # chosen once, so that a family's variants have one size
-                    fitting = choose_preset(parse(TrainOptions, run), training.bytes)
-                    run = run | {"preset": record["presets"].setdefault(f"{run['model']} {run['minutes']}", fitting)}
-                write_text(folder / "comparison.json", to_json(record))
-                log.info("== %s", key)
-                found = _train(folder / key, training, held_out, run, started) if run else {"path": entry.trained}
-                if "note" not in found:
-                    found |= _measure(str(found["path"]), judged_on, asked)
-                record["runs"][key] = json.loads(to_json(found))
-                write_text(folder / "comparison.json", to_json(record))
-            return record["runs"][key] | ({"path": str(folder / key)} if run else {})
-
-        rows = []
-        for entry in entries:
-            slug = re.sub(r"[^\w.=-]+", "_", entry.name)
-            keyed = [(f"{slug}_seed={run['seed']}" if asked.seeds > 1 else slug, run) for run in entry.runs]
-            results = [outcome(key, entry, run) for key, run in keyed] or [outcome(entry.name, entry, None)]
-            rows.append(_summarise(entry.name, results))
-        rows.sort(
-            key=lambda row: [
-                math.inf if value is None else value
-                for value in (row.bits_per_byte, row.perplexity, row.pseudo_perplexity)
-            ]
-        )
+        comparison = Comparison(folder, asked, training, held_out, judged_on)
+        rows = sorted((_summarise(entry.name, comparison.results(entry)) for entry in entries), key=_rank)
         write_reports(folder, rows, training.name, judged_on)
         return rows
 
 
-def plan(asked: CompareOptions) -> list[Entry]:
-    """Cross the families with the variations. A setting goes to the families that have it, and must suit one."""
-    changes = assignments(asked.set)
-    variations = {
-        key: list(dict.fromkeys(values.split(","))) for key, values in assignments(asked.vary, "--vary").items()
-    }
-    if "seed" in variations:
-        raise UserError("To vary the seed, use --seeds N.")
-    known = {family: config_fields(family) | training_fields(family) for family in FAMILIES}
-    names = [name.strip() for name in asked.models.split(",") if name.strip()] if asked.models else list(FAMILIES)
-    if variations and not asked.models:  # an ablation is about one family: the causal Transformer, if it can
-        settings = variations.keys() - set(VARIABLE_OPTIONS)
-        names = [next((family for family in ("causal", *FAMILIES) if settings <= known[family].keys()), "causal")]
-    for name in names:
-        if (
-            name not in FAMILIES
-            and "/" not in name
-            and not Path(name).exists()
-            and (hint := did_you_mean(name, FAMILIES))
-        ):
-            raise UserError(f"There is no family {name!r}.{hint}")
-        if name not in FAMILIES:
-            load_tokenizer(name, asked.trust_remote_code)  # so that a wrong name is found before any training
-    usable = {key for name in names if name in FAMILIES for key in known[name]}
-    for key in [*changes, *(key for key in variations if key not in VARIABLE_OPTIONS)]:
-        if key not in usable:
-            raise UserError(
-                f"None of {', '.join(names)} has a setting {key!r}.{did_you_mean(key, [*usable, *VARIABLE_OPTIONS])}"
-            )
+class Comparison:
+    """Does the runs, and writes each down as it starts and as it ends, which is what lets a comparison resume."""
 
-    entries = []
-    shared = only(RecipeOptions, asked) | {"resume": False, "overwrite": False}
-    if not (asked.steps or asked.epochs or asked.minutes or variations.keys() & {"steps", "epochs"}):
-        shared["minutes"] = DEFAULT_MINUTES
-    for name in dict.fromkeys(names):
-        if name not in FAMILIES:
-            entries.append(Entry(name, trained=name))
-            continue
-        varied = {key: values for key, values in variations.items() if key in known[name] or key in VARIABLE_OPTIONS}
-        for values in product(*varied.values()):
-            choice = dict(zip(varied, values, strict=True))
-            run = (
-                shared
-                | {"model": name}
-                | {key: value for key, value in choice.items() if key in field_types(TrainOptions)}
-            )
-            run["set"] = {key: value for key, value in (changes | choice).items() if key in known[name]}
-            checked = parse(TrainOptions, run)
-            resolve_values(name, checked.preset or "small", checked.set)
-            label = " ".join([name, *(f"{key}={value}" for key, value in choice.items())])
-            seeds = range(1 if name == "ngram" else asked.seeds)  # counting involves no chance
-            entries.append(Entry(label, [run | {"seed": asked.seed + index} for index in seeds]))
-    return entries
+    def __init__(
+        self, folder: Path, asked: CompareOptions, training: Corpus, held_out: Corpus | None, judged_on: Corpus
+    ) -> None:
+        self.folder, self.asked = folder, asked
+        self.training, self.held_out, self.judged_on = training, held_out, judged_on
+        texts = {"corpus": training, "validation": held_out, "test": judged_on}
+        identity = {name: text and text.description for name, text in texts.items()}
+        identity |= {name: getattr(asked, name) for name in ("set", "seed", *VARIABLE_OPTIONS)}
+        saved = read_record(folder, RECORD) if asked.resume else {}
+        refuse_changes(folder, saved.get("identity", {}), identity)
+        self.record: dict[str, Any] = {"runs": {}, "started": [], "presets": {}} | saved
+        self.record |= {"format_version": FORMAT_VERSION, "identity": identity}
 
+    def write(self) -> None:
+        write_text(self.folder / RECORD, to_json(self.record))
 
-def _train(
-    folder: Path, training: Corpus, held_out: Corpus | None, run: dict[str, Any], started: bool
-) -> dict[str, Any]:
-    try:
-        result = train(
-            training, out=folder, valid=held_out or "none", **run | {"resume": started, "overwrite": not started}
+    def results(self, entry: Entry) -> list[dict[str, Any]]:
+        if not entry.runs:
+            return [self.result(entry.name, None) | {"path": entry.name}]
+        slug = re.sub(r"[^\w.=-]+", "_", entry.name)
+        keyed = {f"{slug}_seed={run['seed']}" if self.asked.seeds > 1 else slug: run for run in entry.runs}
+        return [self.result(key, run) | {"path": str(self.folder / key)} for key, run in keyed.items()]
+
+    def result(self, key: str, run: dict[str, Any] | None) -> dict[str, Any]:
+        """With no run, the key is a trained model."""
+        if key not in self.record["runs"]:
+            log.info("== %s", key)
+            found = self.train(key, run) if run else {}
+            if "note" not in found:
+                found |= _measure(str(self.folder / key) if run else key, self.judged_on, self.asked)
+            self.record["runs"][key] = json.loads(to_json(found))
+            self.write()
+        return self.record["runs"][key]
+
+    def train(self, key: str, run: dict[str, Any]) -> dict[str, Any]:
+        started = key in self.record["started"]
+        self.record["started"].append(key)
+        if not run["preset"]:  # chosen once, so that a family's variants have one size
+            fitting = choose_preset(parse(TrainOptions, run), self.training.bytes)
+            run = run | {"preset": self.record["presets"].setdefault(f"{run['model']} {run['minutes']}", fitting)}
+        self.write()
+        return _train(
+            self.folder / key, self.training, self.held_out, run | {"resume": started, "overwrite": not started}
         )
+
+
+def _rank(row: Contender) -> list[float]:
+    figures = row.bits_per_byte, row.perplexity, row.pseudo_perplexity
+    return [math.inf if figure is None else figure for figure in figures]
+
+
+def _train(folder: Path, training: Corpus, held_out: Corpus | None, run: dict[str, Any]) -> dict[str, Any]:
+    try:
+        result = train(training, out=folder, valid=held_out or "none", **run)
     except Diverged:
-        return {"path": str(folder), "note": "diverged"}
+        return {"note": "diverged"}
     except Interrupted:
         raise Interrupted(
             f"Stopped, and saved in {folder.parent}. To go on, run the same command with --resume."
         ) from None
-    found: dict[str, Any] = {"path": result.path, "train_seconds": result.train_seconds}
+    found: dict[str, Any] = {"train_seconds": result.train_seconds}
     found["tokens_per_second"] = result.tokens / result.train_seconds
     if result.valid and result.valid.bits_per_byte and result.valid.loss:  # nats a token, turned into bits a byte
         scale = result.valid.bits_per_byte / result.valid.loss

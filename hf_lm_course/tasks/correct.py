@@ -7,7 +7,8 @@ from ..corpus import Source, read_corpus
 from ..inference.loading import LanguageModel, ModelSource, load
 from ..inference.surprisal import text_log_probs
 from ..options import CorrectOptions, LoadOptions, only, parse
-from .word_list import WORD, WordList, key
+from ..tokenization.words import key
+from .word_list import WORD, WordList
 
 WORDS_BEFORE, WORDS_AFTER = 10, 3  # what the model reads around a word
 NEIGHBOURHOOD = 3  # changes this close may be two cures for one fault, so they are made one at a time

@@ -10,6 +10,8 @@ from functools import lru_cache
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from ..tokenization.words import key
+
 # Letters with their accents, composed or not; one that touches a digit or belongs to an address is left alone.
 WORD = re.compile(r"(?<![\w@/\\\u0300-\u036f])(?<!\w\.)(?:[^\W\d_][\u0300-\u036f]*)++(?![\w@/\\]|\.\w)")
 # -log P(typed | meant), in nats. Writers miss accents and silent endings far more often than they mistype.
@@ -27,10 +29,6 @@ MOST_CANDIDATES = 5
 
 def unaccented(word: str) -> str:
     return "".join(letter for letter in unicodedata.normalize("NFD", word) if not unicodedata.combining(letter))
-
-
-def key(word: str) -> str:
-    return unicodedata.normalize("NFC", word).lower()
 
 
 def other_endings(word: str) -> set[str]:

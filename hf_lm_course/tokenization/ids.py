@@ -1,10 +1,12 @@
 """Text to token ids, for any Hugging Face tokenizer. A whole corpus becomes one memory-mapped array."""
 
+import functools
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +21,7 @@ from ..errors import UserError
 from ..files import cache_folder, staging
 
 Ids = NDArray[Any]
+Derived = TypeVar("Derived")
 MOST_KNOWN_CHUNKS = 500_000
 PIECE_CHARACTERS = 50_000  # tokenizing takes over a hundred times a text's size, so long texts go in pieces
 
@@ -42,17 +45,29 @@ def is_lossy(tokenizer: Any) -> bool:
     return len({tuple(ids) for ids in encode(tokenizer, variants)}) < len(variants)
 
 
+def per_tokenizer(derive: Callable[[Any], Derived]) -> Callable[[Any], Derived]:
+    """Keep a function's result for as long as its tokenizer lives."""
+    results: WeakKeyDictionary[Any, Derived] = WeakKeyDictionary()
+
+    @functools.wraps(derive)
+    def cached(tokenizer: Any) -> Derived:
+        if tokenizer not in results:
+            results[tokenizer] = derive(tokenizer)
+        return results[tokenizer]
+
+    return cached
+
+
+@per_tokenizer
 def plain_backend(tokenizer: Any) -> Tokenizer:
     """A private copy that reads `[MASK]` as six characters. Threads can share it, as no call changes its settings."""
-    if "_plain_backend" not in vars(tokenizer):
-        if not hasattr(tokenizer, "backend_tokenizer"):
-            raise UserError(f"{tokenizer.name_or_path} has no tokenizer.json, which is needed here.")
-        copy = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
-        copy.no_padding()
-        copy.no_truncation()
-        copy.encode_special_tokens = True
-        vars(tokenizer)["_plain_backend"] = copy
-    return vars(tokenizer)["_plain_backend"]
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise UserError(f"{tokenizer.name_or_path} has no tokenizer.json, which is needed here.")
+    copy = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    copy.no_padding()
+    copy.no_truncation()
+    copy.encode_special_tokens = True
+    return copy
 
 
 def encode(tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:

@@ -1,39 +1,43 @@
 """From token ids back to spelling, for any tokenizer: what each token writes, and where words begin."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
 
-from .ids import Ids, plain_backend, unknown_id
+from .ids import Ids, per_tokenizer, plain_backend, unknown_id
 
 
+def key(word: str) -> str:
+    """The form under which a word is looked up, whatever its case and however its accents are encoded."""
+    return unicodedata.normalize("NFC", word).lower()
+
+
+@per_tokenizer
 def spellings(tokenizer: Any) -> list[str]:
     """What each token adds to a text that it continues: " renard", "nard", or nothing for a special token."""
-    if "_spellings" not in vars(tokenizer):
-        backend = plain_backend(tokenizer)
-        size = backend.get_vocab_size()
-        if getattr(tokenizer, "kind", None) in ("word", "whitespace"):
-            found = [f" {backend.id_to_token(token)}" for token in range(size)]
-        else:
-            lead = backend.encode("a", add_special_tokens=False).ids
-            texts = backend.decode_batch([[*lead, token] for token in range(size)])
-            found = [text.removeprefix(backend.decode(lead)) for text in texts]
-        for token in tokenizer.all_special_ids:
-            found[token] = ""
-        vars(tokenizer)["_spellings"] = found
-    return vars(tokenizer)["_spellings"]
+    backend = plain_backend(tokenizer)
+    tokens = range(backend.get_vocab_size())
+    if getattr(tokenizer, "kind", None) in ("word", "whitespace"):
+        found = [f" {backend.id_to_token(token)}" for token in tokens]
+    else:
+        lead = backend.encode("a", add_special_tokens=False).ids
+        texts = backend.decode_batch([[*lead, token] for token in tokens])
+        found = [text.removeprefix(backend.decode(lead)) for text in texts]
+    for token in tokenizer.all_special_ids:
+        found[token] = ""
+    return found
 
 
+@per_tokenizer
 def letter_edges(tokenizer: Any) -> tuple[Ids, Ids]:
     """For each token of the vocabulary, whether it starts inside a word, and whether it ends inside one."""
-    if "_letter_edges" not in vars(tokenizer):
 
-        def is_letter(character: str) -> bool:
-            return character.isalnum() or character == "\ufffd"  # which stands for some of a character's bytes
+    def is_letter(character: str) -> bool:
+        return character.isalnum() or character == "\ufffd"  # which stands for some of a character's bytes
 
-        edges = np.array([(is_letter(text[:1]), is_letter(text[-1:])) for text in spellings(tokenizer)])
-        vars(tokenizer)["_letter_edges"] = edges[:, 0], edges[:, 1]
-    return vars(tokenizer)["_letter_edges"]
+    edges = np.array([(is_letter(text[:1]), is_letter(text[-1:])) for text in spellings(tokenizer)])
+    return edges[:, 0], edges[:, 1]
 
 
 def continues_word(tokenizer: Any, ids: Ids) -> Ids:

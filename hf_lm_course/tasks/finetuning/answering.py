@@ -16,6 +16,7 @@ from ...inference.loading import LanguageModel
 from ...models.heads import IGNORE
 from ...options import DecodingOptions
 from ...tables import read_table
+from ...terminal import log
 from ...tokenization.conversations import PLAIN_TEMPLATE, Message, conversation_ids
 from ...tokenization.ids import boundaries, encode
 from .examples import Example, Task, logits_of
@@ -58,6 +59,7 @@ class Complete(Answering):
                 raise UserError(
                     f"{path} seems to have no header. Add a first line that names the columns: source, target."
                 )
+            self.columns = source, target
             pair = row.text(source, "--source-column").strip(), row.text(target, "--target-column").strip()
             if all(pair):
                 yield pair
@@ -66,6 +68,7 @@ class Complete(Answering):
 
     def prepare(self, training: list[Any]) -> None:
         """Let the tokenizer close the source by itself, so that a stock pipeline needs only the text."""
+        log.info("The source is the column %r, and the target %r.", *self.columns)
         special = [(self.tokenizer.convert_ids_to_tokens(token), token) for token in boundaries(self.tokenizer)]
         (bos, _), (eos, _) = special
         self.tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(

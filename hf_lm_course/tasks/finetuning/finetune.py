@@ -42,37 +42,34 @@ LARGE_MODEL = 20_000_000  # parameters: such a model knows much, and gentle step
 MUON_RATES = {"tag": 0.005, "classify": 0.003, "complete": 0.01, "chat": 0.002}
 
 
-def _settings(base: LanguageModel, task: str, changes: tuple[str, ...]) -> tuple[TrainingSettings, dict[str, Any]]:
-    """The training settings, and the changes to the config: a trained model's shape is fixed, so only dropout."""
-    usable = {
-        name: kind for name, kind in training_fields("causal").items() if name not in ("zero_init", "sequence_length")
-    }
-    if base.family == "rnn":
-        usable = {name: kind for name, kind in usable.items() if name not in ONLY_FOR}
+def _values(base: LanguageModel, task: str, changes: tuple[str, ...], saved: dict[str, Any]) -> dict[str, Any]:
+    """The training settings, and dropout: the rest of a trained model's config is fixed."""
+    unused = {"zero_init", "sequence_length", *(ONLY_FOR if base.family == "rnn" else ())}
+    usable = {name: kind for name, kind in training_fields("causal").items() if name not in unused}
     asked = typed(assignments(changes), usable | ({"dropout": Fraction} if base.family else {}), "finetune")
     large = base.model.num_parameters() > LARGE_MODEL
     optimizer = asked.get("optimizer", "adamw" if large else "muon")
     if optimizer == "sgd":
         raise UserError("optimizer=sgd is Word2Vec's kernel. Use muon or adamw.")
-    rate = {"adamw": 3e-5 if large else 1e-3, "muon": 1e-4 if large else MUON_RATES[task]}[optimizer]
-    values = {
+    values = {name: getattr(TrainingSettings, name) for name in usable} | {
         "batch_size": 16 if large else 32,
         "optimizer": optimizer,
-        "learning_rate": rate,
+        "learning_rate": {"adamw": 3e-5 if large else 1e-3, "muon": 1e-4 if large else MUON_RATES[task]}[optimizer],
+        "head_rate": 2.0 if task in ("tag", "classify") else 0.3,  # a new head has all to learn
         "warmup_steps": 10,
         "cooldown": 0.9,
     }
-    values["head_rate"] = 2.0 if task in ("tag", "classify") else 0.3  # a new head has all to learn
-    config = {"dropout": 0.1} if base.family and task != "complete" else {}
-    return make_settings(values | OPTIMIZER_DEFAULTS[optimizer] | asked), config | {
-        key: asked[key] for key in asked.keys() & {"dropout"}
-    }
+    if base.family and task != "complete":
+        values["dropout"] = 0.1
+    return values | OPTIMIZER_DEFAULTS[optimizer] | saved | asked
 
 
-def _with_head(base: LanguageModel, task: Task, name: str, changes: dict[str, Any], trust: bool) -> Any:
+def _with_head(base: LanguageModel, task: Task, name: str, values: dict[str, Any]) -> Any:
     """A new model with the base's weights, and a new head if the task has labels."""
-    config = copy.deepcopy(base.model.config)
-    config.update(changes | {"finetuned_for": name, "pad_token_id": task.tokenizer.pad_token_id})
+    config, trust = copy.deepcopy(base.model.config), task.options.trust_remote_code
+    config.update({"finetuned_for": name, "pad_token_id": task.tokenizer.pad_token_id})
+    if "dropout" in values:
+        config.dropout = values["dropout"]
     if task.labels:
         config.id2label, config.label2id = (
             dict(enumerate(task.labels)),
@@ -104,13 +101,34 @@ def _split(task: Task, data: Location, valid: Location | None, seed: int) -> tup
     if valid is not None:
         return records, [] if str(valid).lower() == "none" else _records(task, valid)
     held = set(random.Random(seed).sample(range(len(records)), min(500, len(records) // 10)))
-    return [record for index, record in enumerate(records) if index not in held], [
-        records[index] for index in sorted(held)
-    ]
+    training = [record for index, record in enumerate(records) if index not in held]
+    return training, [records[index] for index in sorted(held)]
 
 
 def _fingerprint(value: Any) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
+
+
+def _base_model(model: ModelSource, task: str, trust: bool) -> LanguageModel:
+    base = load(model, device="cpu", trust_remote_code=trust)
+    if base.family in ("ngram", "word2vec"):
+        raise UserError(f"{base.name} cannot be fine-tuned: that takes a Transformer or an RNN.")
+    if task in ("complete", "chat"):
+        base.require("causal", to=f"learn --task {task}")
+    tokenizer = copy.deepcopy(base.tokenizer)  # the task may change it
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.convert_ids_to_tokens(boundaries(tokenizer)[1])
+    return LanguageModel(base.model, tokenizer, base.name)
+
+
+def _objective(task: Task, records: list[Any], batch_size: int, seed: int) -> Examples | None:
+    examples = list(chain.from_iterable(map(task.examples, records)))
+    return Examples(examples, task.tokenizer.pad_token_id, batch_size, seed) if examples else None
+
+
+def _measure(task: Task, model: Any, training: list[Any], test: list[Any]) -> dict[str, Any]:
+    loaded = LanguageModel(model.to(pick_device(task.options.device)).eval(), task.tokenizer)
+    return task.measure(loaded, training, test) if test else {}
 
 
 def finetune(
@@ -126,78 +144,44 @@ def finetune(
     """`metrics` are measured on `test`, else on the validation examples. The options are those of `FinetuneOptions`."""
     asked, name = parse(FinetuneOptions, options), coerce("task", task, FinetuneTask)
     with open_run(out, asked) as run:
-        base = load(model, device="cpu", trust_remote_code=asked.trust_remote_code)
-        if base.family in ("ngram", "word2vec"):
-            raise UserError(f"{base.name} cannot be fine-tuned: that takes a Transformer or an RNN.")
-        if name in ("complete", "chat"):
-            base.require("causal", to=f"learn --task {name}")
-        base = LanguageModel(base.model, copy.deepcopy(base.tokenizer), base.name)  # the task may change its tokenizer
-        if base.tokenizer.pad_token is None:
-            base.tokenizer.pad_token = base.tokenizer.convert_ids_to_tokens(boundaries(base.tokenizer)[1])
-        job, (settings, changes) = TASKS[name](base, asked), _settings(base, name, asked.set)
-        training, held_out = _split(job, data, valid, asked.seed)
+        base = _base_model(model, name, asked.trust_remote_code)
+        job, values = TASKS[name](base, asked), _values(base, name, asked.set, run.record.get("values", {}))
+        settings, (training, held_out) = make_settings(values), _split(job, data, valid, asked.seed)
         judged_on = _records(job, test) if test else held_out
         job.prepare(training)
         torch.manual_seed(asked.seed)
-        network = _with_head(base, job, name, changes, asked.trust_remote_code)
+        network = _with_head(base, job, name, values)
 
-        def objective(records: list[Any], seed: int) -> Examples | None:
-            examples = list(chain.from_iterable(map(job.examples, records)))
-            return Examples(examples, base.tokenizer.pad_token_id, settings.batch_size, seed) if examples else None
-
-        def measured(candidate: Any) -> dict[str, Any]:
-            """Measuring encodes the records again, and what it skips or cuts is already counted."""
-            notes = job.notes.copy()
-            found = job.measure(
-                LanguageModel(candidate.to(pick_device(asked.device)).eval(), base.tokenizer), training, judged_on
-            )
-            job.notes = notes
-            return found
-
-        if (learnt := objective(training, asked.seed)) is None:
+        if (objective := _objective(job, training, settings.batch_size, asked.seed)) is None:
             raise UserError(f"No example of {data} fits in the model's {job.context} tokens.")
-        validation = objective(held_out, 0)
+        validation = _objective(job, held_out, settings.batch_size, 0)
         if test:
-            objective(judged_on, 0)  # to count what will be skipped, cut or unseen in it
-        before = (
-            {f"{key}_before": value for key, value in measured(network).items()} if name == "chat" and judged_on else {}
-        )
+            _objective(job, judged_on, 1, 0)  # to count what will be skipped, cut or unseen in it
+        notes = dict(job.notes)
+        for note, count in notes.items():
+            log.warning("%d %s.", count, note)
+        before = _measure(job, network, training, judged_on) if name == "chat" else {}
+
         accelerator = start_accelerator(asked, settings, str(run.folder))
-        learner = GradientLearner(accelerator, network, learnt, validation, settings, asked.seed)
-        chosen = {
-            key: value for key, value in asdict(settings).items() if key not in FREE_ON_RESUME and key not in ONLY_FOR
-        } | changes
-        identity = {
-            "task": name,
-            "model": public_name(base.name),
-            "data": _fingerprint(training),
-            "validation": _fingerprint(held_out),
-        }
+        learner = GradientLearner(accelerator, network, objective, validation, settings, asked.seed)
+        chosen = {key: value for key, value in values.items() if key not in FREE_ON_RESUME}
+        identity = {"task": name, "model": public_name(base.name), "seed": asked.seed}
+        identity |= {"data": _fingerprint(training), "validation": _fingerprint(held_out)}
         budget = choose_budget(asked, run, Budget(epochs=DEFAULT_EPOCHS))
-        run.begin(identity | {"seed": asked.seed} | chosen, budget=asdict(budget))
+        run.begin(identity | chosen, values=chosen, budget=asdict(budget))
         outcome = Loop(learner, accelerator, run, budget, settings, asked.save_every).fit()
 
         result = conclude(run, network, outcome)
         if run.writes:
-            tuned = _with_head(base, job, name, changes, asked.trust_remote_code)  # free of Accelerate's wrappers
+            tuned = _with_head(base, job, name, values)  # free of Accelerate's wrappers
             tuned.load_state_dict(outcome.weights)
             if judged_on and not outcome.interrupted:
-                result.metrics = (
-                    measured(tuned) | before | {"examples": len(judged_on), "split": "test" if test else "validation"}
-                )
-            result.notes = dict(job.notes)
-            for note, count in job.notes.items():
-                log.warning("%d %s.", count, note)
-            sections = {
-                "Data": {"file": public_name(data), "examples": len(training)},
-                "Results": result.metrics,
-                "Settings": chosen,
-            }
-            save_folder(
-                LanguageModel(tuned, base.tokenizer),
-                run.folder,
-                f"{public_name(base.name)}, fine-tuned to {name}",
-                sections,
-                curve=True,
-            )
+                result.metrics = {"split": "test" if test else "validation", "examples": len(judged_on)}
+                result.metrics |= _measure(job, tuned, training, judged_on)
+                result.metrics |= {f"{key}_before": value for key, value in before.items()}
+            facts = {"file": public_name(data), "examples": len(training)}
+            sections = {"Data": facts, "Results": result.metrics, "Settings": chosen}
+            origin = f"{public_name(base.name)}, fine-tuned to {name}"
+            save_folder(LanguageModel(tuned, base.tokenizer), run.folder, origin, sections, curve=True)
+        result.notes = notes
         return finish(run, result, outcome.interrupted)
