@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 
 import pytest
@@ -29,7 +30,7 @@ def test_all_five_families_on_one_split(cli, tmp_path):
     assert [row["name"] for row in rows if row["lossy"]] == ["word2vec"]
     assert len({read_record(out / family)["identity"]["corpus"] for family in FAMILIES}) == 1
     assert json.loads((out / "results.json").read_text()) == rows
-    assert [row["name"] for row in csv.DictReader((out / "results.csv").read_text().splitlines())] == [
+    assert [row["name"] for row in csv.DictReader(io.StringIO((out / "results.csv").read_text()))] == [
         row["name"] for row in rows
     ]
     page = (out / "results.html").read_text()
@@ -54,6 +55,11 @@ def test_models_already_trained_and_unknown_words(trained, corpus, tmp_path):
         (str(trained("rnn")), 0, ""),
         ("ngram", 0.2, "has unknown tokens"),
     ]
+
+
+def test_trained_models_are_ranked_on_the_validation_text(trained, corpus, tmp_path):
+    (row,) = compare(corpus, out=tmp_path, models=[trained("rnn")], valid=["Le dragon"])
+    assert row.bits_per_byte == evaluate(trained("rnn"), ["Le dragon"]).bits_per_byte
 
 
 def test_an_interrupted_comparison_resumes(corpus, tmp_path, monkeypatch):
@@ -83,6 +89,8 @@ def test_an_interrupted_comparison_resumes(corpus, tmp_path, monkeypatch):
     [
         ({"vary": "norm_typ=rms"}, "Did you mean 'norm_type'"),
         ({"vary": "norm_type=rms,nope"}, "norm_type must be one of"),
+        ({"vary": "tokenizer=bpe,chr"}, "Did you mean 'char'"),
+        ({"vary": "hidden_size=64,50"}, "must be even"),
         ({"models": "causl"}, "Did you mean 'causal'"),
         ({"models": "ngram", "set": "cell=gru"}, "None of ngram"),
         ({"models": "causal,./missing"}, "missing"),

@@ -4,6 +4,7 @@ from itertools import product
 
 import pytest
 import torch
+import transformers
 from helpers import CAUSAL_FAMILIES, random_model, tokenizer_for, written_model
 
 import hf_lm_course
@@ -91,6 +92,12 @@ def test_attention_and_positions(trained, cli):
     )
     with pytest.raises(UserError, match="has no attention"):
         hf_lm_course.attention(trained("rnn"), "Le")
+
+
+def test_a_stock_models_attention_leaves_it_as_it_was():
+    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(vocab_size=300, n_embd=8, n_layer=1, n_head=2))
+    assert hf_lm_course.attention((model, tokenizer_for(["a"])), "a").weights[0][1][0] == [1, 0]
+    assert model.config._attn_implementation == "sdpa"
 
 
 def test_a_masked_model_fills_one_mask_at_a_time(trained):

@@ -113,6 +113,12 @@ def test_pseudo_perplexity_is_named_as_such_and_takes_long_documents(trained, fa
     assert 1 < result.pseudo_perplexity < 30  # the words' frequencies alone give about 50
 
 
+def test_cbow_is_not_scored_on_the_words_that_it_left_out(trained):
+    result = evaluate(trained("word2vec"), ["Le renard mange la poule zzz ."])
+    assert (result.tokens, result.unknown_rate) == (6, 1 / 7)
+    assert result.pseudo_perplexity < 30
+
+
 def test_impossible_windows_are_refused(trained):
     for options, message in [
         ({"window": 999}, "cannot exceed the 32"),

@@ -220,6 +220,7 @@ def test_more_time_and_more_text_buy_a_larger_model(monkeypatch):
         (["--set", "norm_type=rsm"], "norm_type must be one of"),
         (["--set", "hidden_size=1000000"], "would need about"),
         (["--set", "learning_rate=nan"], "learning_rate cannot be"),
+        (["--model", "ngram", "--set", "smoothing=None"], "use smoothing=mle"),
         (["--preset", "tinny"], "Did you mean 'tiny'"),
         (["--tokenizer", "bpee"], "Did you mean 'bpe'"),
         (["--set", "batch_size=0"], "batch_size cannot be '0'"),
@@ -273,6 +274,19 @@ def test_a_run_resumes_with_its_own_settings_after_the_presets_change(corpus, tm
     quick(corpus, tmp_path)
     monkeypatch.setitem(presets.PRESETS["causal"], "tiny", presets.PRESETS["causal"]["mini"] | {"bpe_size": 300})
     assert quick(corpus, tmp_path, steps=14, resume=True).resumed_from_step == 12
+
+
+def test_a_finished_model_without_its_checkpoint_is_not_restarted(corpus, tmp_path):
+    quick(corpus, tmp_path)
+    (tmp_path / "checkpoint" / "state.safetensors").unlink()
+    with pytest.raises(UserError, match="no checkpoint to go on from"):
+        quick(corpus, tmp_path, steps=20, resume=True)
+
+
+def test_an_output_folder_inside_the_corpus_is_not_read_as_text(tmp_path):
+    write(tmp_path, "a.txt", "\n".join(SENTENCES[:50]))
+    quick(tmp_path, tmp_path / "model")
+    assert quick(tmp_path, tmp_path / "model", resume=True).resumed_from_step == 12
 
 
 def test_a_second_run_into_the_same_folder_is_refused(corpus, tmp_path):

@@ -62,8 +62,9 @@ def _strings(items: Iterable[Any]) -> Iterator[str]:
 
 
 def files_in(folder: Path, extensions: Collection[str]) -> list[Path]:
-    """The files of these kinds in a folder and below it, in a fixed order."""
-    found = sorted(path for path in folder.rglob("*") if path.is_file())
+    """The files of these kinds in a folder and below it, in a fixed order. Our own output folders are left out."""
+    outputs = {record.parent for name in ("run.json", "comparison.json") for record in folder.rglob(name)} - {folder}
+    found = sorted(path for path in folder.rglob("*") if path.is_file() and outputs.isdisjoint(path.parents))
     visible = [path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
     if others := [path.name for path in visible if extension(path) not in extensions]:
         log.warning("Skipping %d file(s) of other kinds in %s, such as %s.", len(others), folder, others[0])

@@ -1,6 +1,7 @@
 """What one visitor may ask of the server."""
 
 TEXT_CHARACTERS = 500
+LEAST_TRAINING_BYTES = 5000  # a race is judged on text held out, and less leaves too little
 UPLOAD_BYTES = 2_000_000
 BEAMS = 5
 BEAM_STEPS = 6

@@ -41,22 +41,30 @@ def evaluate(model: ModelSource, corpus: Source, **options: Any) -> Evaluation:
     documents = read_corpus(corpus, settings)
     loaded = load(model, **only(LoadOptions, settings)).require("causal", "masked", to="score text")
     stream, causal = tokenize_corpus(documents, loaded.tokenizer), loaded.kind == "causal"
-    nats, unknown, done = 0.0, 0, 0
+    nats, unknown, unscored, done = 0.0, 0, 0, 0
     with progress_bar("Scoring") as update:
         for block in stream.blocks(1_000_000 if loaded.family == "ngram" else 30_000):
             if causal:
                 nats -= causal_log_probs(loaded, block, settings.batch_size, settings.window, settings.stride).sum()
             else:
-                nats -= pseudo_log_probs(loaded, block, settings.batch_size, settings.window).sum()
+                scores = pseudo_log_probs(loaded, block, settings.batch_size, settings.window)
+                if (
+                    loaded.family == "word2vec"
+                ):  # it has no probability for a word that it left out, so those go unscored
+                    left_out = (loaded.model.model.counts.cpu().numpy()[block.ids] == 0) & (scores != 0)
+                    scores[left_out], unscored = 0, unscored + int(left_out.sum())
+                nats -= scores.sum()
             if (unk := unknown_id(loaded.tokenizer)) is not None:
                 unknown += int(np.count_nonzero(block.ids == unk))
             done += len(block)
             update(done / len(stream), "")
 
     tokens = len(stream) - len(documents) * (1 if causal else 2)
-    loss = float(nats) / max(tokens, 1)
-    perplexity = math.exp(loss) if loss < 700 else math.inf
-    result = Evaluation(len(documents), tokens, documents.bytes, unknown / max(tokens, 1), is_lossy(loaded.tokenizer))
+    loss = float(nats) / (tokens - unscored) if tokens > unscored else math.nan
+    perplexity = math.exp(loss) if not loss > 700 else math.inf
+    result = Evaluation(
+        len(documents), tokens - unscored, documents.bytes, unknown / max(tokens, 1), is_lossy(loaded.tokenizer)
+    )
     if causal:
         result.loss, result.perplexity = loss, perplexity
         result.bits_per_byte = None if unknown else float(nats) / math.log(2) / documents.bytes

@@ -1,5 +1,6 @@
 """A look inside: attention, positions, what sways a prediction, and bias."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from ..options import Count, coerce
 from ..tokenization.ids import boundaries
 from .decoding import prompt_ids
 from .explain_decoding import next_log_probs, spelt
-from .loading import ModelSource, load
+from .loading import LanguageModel, ModelSource, load
 from .surprisal import score
 
 
@@ -46,6 +47,13 @@ class Leaning:
     log2_ratio: float
 
 
+def _eager_twin(model: Any) -> Any:
+    """The same weights, shared, under plain attention."""
+    twin = copy.deepcopy(model, {id(tensor): tensor for tensor in (*model.parameters(), *model.buffers())})
+    twin.set_attn_implementation("eager")
+    return twin
+
+
 def attention(model: ModelSource, text: str, **options: Any) -> Attention:
     loaded = load(model, **options)
     if not hasattr(loaded.model.config, "num_attention_heads"):
@@ -53,16 +61,12 @@ def attention(model: ModelSource, text: str, **options: Any) -> Attention:
     ids = prompt_ids(loaded, text) + [boundaries(loaded.tokenizer)[1]] * (loaded.kind != "causal")
     if len(ids) > (loaded.context or len(ids)):
         raise UserError(f"That makes {len(ids)} tokens, and {loaded.name} reads {loaded.context} at most.")
-    fused = loaded.model.config._attn_implementation
-    switch = (lambda _: None) if loaded.family else loaded.model.set_attn_implementation  # stock kernels show nothing
-    switch("eager")
-    try:
-        with torch.inference_mode():
-            weights = loaded.model(
-                input_ids=torch.tensor([ids], device=loaded.model.device), output_attentions=True
-            ).attentions
-    finally:
-        switch(fused)
+    if not loaded.family:  # the stock fused kernels show nothing, and other threads may be using them
+        loaded = LanguageModel(_eager_twin(loaded.model), loaded.tokenizer)
+    with torch.inference_mode():
+        weights = loaded.model(
+            input_ids=torch.tensor([ids], device=loaded.model.device), output_attentions=True
+        ).attentions
     return Attention([spelt(loaded, [token]) for token in ids], torch.cat(weights).tolist())
 
 

@@ -41,7 +41,7 @@ def compare(
     entries = plan(asked)
     with claim(folder, asked.resume, asked.overwrite, RECORD):
         documents = read_corpus(corpus, asked)
-        if any(entry.runs for entry in entries):
+        if valid is not None or any(entry.runs for entry in entries):
             training, held_out = split_corpus(documents, valid, asked, asked.seed)
         else:  # nothing to train: the corpus is the test
             training, held_out = documents, documents

@@ -8,7 +8,8 @@ from typing import Any, get_args
 from ..errors import UserError, did_you_mean
 from ..inference.loading import load_tokenizer
 from ..options import CompareOptions, Family, RecipeOptions, TrainOptions, assignments, field_types, only, parse
-from ..training.recipe import resolve_values
+from ..tokenization.build import KINDS
+from ..training.recipe import resolve_values, reuse_tokenizer
 from ..training.settings import config_fields, training_fields
 
 FAMILIES = get_args(Family)
@@ -73,6 +74,8 @@ def plan(asked: CompareOptions) -> list[Entry]:
             run["set"] = {key: value for key, value in (changes | choice).items() if key in known[name]}
             checked = parse(TrainOptions, run)
             resolve_values(name, checked.preset or "small", checked.set)
+            if checked.tokenizer not in (None, *KINDS):
+                reuse_tokenizer(checked, checked.trust_remote_code)
             label = " ".join([name, *(f"{key}={value}" for key, value in choice.items())])
             seeds = range(1 if name == "ngram" else asked.seeds)  # counting involves no chance
             entries.append(Entry(label, [run | {"seed": asked.seed + index} for index in seeds]))

@@ -79,8 +79,12 @@ class GradientLearner:
         self.accelerator, self.settings, self.seed = accelerator, settings, seed
         self.objective, self.validation, self.steps_per_epoch = objective, validation, objective.steps_per_epoch
         self.sharded = accelerator.distributed_type == DistributedType.FSDP
+        if self.sharded and not model._no_split_modules:
+            raise UserError("FSDP shares out a Transformer's blocks. For this model, launch with DDP.")
         if self.sharded and settings.optimizer == "muon":
             raise UserError("Muon needs whole matrices, and FSDP splits them. Add --set optimizer=adamw.")
+        if self.sharded:  # a sharded head is gathered only when it is called, and the chunked loss reads its weight
+            model.takes_targets = False
         if settings.gradient_checkpointing:
             model.activation_checkpointing_enable()
         if settings.compile:  # the blocks are alike, so one compilation serves them all

@@ -97,9 +97,14 @@ def build_optimizer(model: nn.Module, settings: TrainingSettings) -> torch.optim
         }
         for role, weights in roles.items()
     ]
-    shared: dict[str, Any] = {"lr": settings.learning_rate, "betas": (settings.adam_beta1, settings.adam_beta2)}
+    # `fused` also tells load_state_dict to put the step counters on the weights' device.
+    shared: dict[str, Any] = {
+        "fused": True,
+        "lr": settings.learning_rate,
+        "betas": (settings.adam_beta1, settings.adam_beta2),
+    }
     if not muon:
-        return torch.optim.AdamW(groups, fused=True, **shared)
+        return torch.optim.AdamW(groups, **shared)
     return MuonAdamW(
         groups, shared | {"momentum": settings.momentum, "newton_schulz_steps": settings.newton_schulz_steps}
     )

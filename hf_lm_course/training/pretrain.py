@@ -99,6 +99,8 @@ def _identity(recipe: Recipe, training: Corpus, held_out: Corpus | None, options
     data = {"corpus": training.description, "validation": held_out and held_out.description, "tokenizer": tokenizer}
     settings = {name: value for name, value in _chosen_settings(recipe).items() if name not in FREE_ON_RESUME}
     choices = {"model": recipe.family, "preset": recipe.preset, "seed": options.seed, "normalize": options.normalize}
+    if recipe.family == "rnn":  # each process carries the state of its own rows
+        choices["processes"] = process_count()
     return choices | data | settings | {"--set": sorted(assignments(options.set).keys() - FREE_ON_RESUME)}
 
 

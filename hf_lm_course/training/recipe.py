@@ -9,7 +9,7 @@ import torch
 from ..corpus import Corpus
 from ..errors import UserError, did_you_mean
 from ..inference.loading import load_tokenizer, pick_device
-from ..inference.size import size_of
+from ..inference.size import count_parameters, size_of
 from ..memory import require_memory
 from ..options import TokenizerOptions, TrainOptions, assignments
 from ..terminal import process_count
@@ -40,6 +40,8 @@ def resolve_values(
     A run that resumes starts from its `saved` values instead, so that it survives a change to the presets.
     """
     asked = typed(assignments(changes), config_fields(family) | training_fields(family), f"--model {family}")
+    if unset := [name for name in ("smoothing", "objective") if asked.get(name, "") is None]:
+        raise UserError(f"{unset[0]} cannot be None. For counts with no smoothing, use smoothing=mle.")
     values = preset_values(family, preset)
     kernel_can_run &= family == "word2vec" and asked.get("negatives") != 0
     if asked.get("optimizer") == "sgd" and not kernel_can_run:
@@ -58,7 +60,9 @@ def resolve_values(
         values["sequence_length"] = values.get("sequence_length") or max(context, 1)
         if 0 < context < values["sequence_length"]:
             raise UserError(f"sequence_length cannot exceed max_position_embeddings ({context}).")
-    make_config(family, values)  # so that an impossible one is refused before any slow work
+    config = make_config(family, values)
+    if family != "ngram":  # so that an impossible shape is refused before any slow work
+        count_parameters(config)
     return values
 
 

@@ -35,6 +35,11 @@ class Run:
         """Call it once all is ready to train, so that a mistake found earlier leaves the folder as it was."""
         if self.resuming:
             refuse_changes(self.folder, self.record["identity"], identity)
+            if "budget" in facts and "result" in self.record and not self.checkpoint.exists():
+                raise UserError(
+                    f"{self.folder} holds a finished model, and no checkpoint to go on from. Choose another --out, "
+                    "or replace --resume with --overwrite."
+                )
         elif self.writes:
             for earlier in (self.checkpoint, self.metrics, self.folder / "loss.png"):
                 earlier.unlink(missing_ok=True)

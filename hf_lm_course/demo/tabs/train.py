@@ -74,17 +74,23 @@ def build(page: Page) -> Any:
 
     def receive(request: gr.Request, language: str, path: str) -> tuple[str, str]:
         visit, name = Visit(shelf, request.session_hash, language), Path(path).name
-        shutil.move(path, shelf.visitor(visit.session).folder / "upload.txt")
+        shutil.copyfile(path, shelf.visitor(visit.session).folder / "upload.txt")
         return draw.paragraph(visit.say("Ready to train on ", "Prêt à apprendre sur ") + name), ""
 
     def training(request: gr.Request, language: str, pasted: str | None, chosen: str, duration: float) -> Iterator[Any]:
         visit, content = Visit(shelf, request.session_hash, language), (pasted or "").strip().encode(errors="replace")
         visitor, refusal = shelf.visitor(visit.session), None
+        corpus = visitor.folder / ("text.txt" if content else "upload.txt")
         with _starting:
             if len(content) > limits.UPLOAD_BYTES or chosen not in race.RACES:
                 refusal = visit.say(
                     f"Choose contenders, and at most {megabytes} MB of text.",
                     f"Choisissez des concurrents, et au plus {megabytes} Mo de texte.",
+                )
+            elif 0 < (len(content) or (corpus.stat().st_size if corpus.exists() else 0)) < limits.LEAST_TRAINING_BYTES:
+                refusal = (
+                    visit.say("It takes %d characters or more.", "Il faut au moins %d caractères.")
+                    % limits.LEAST_TRAINING_BYTES
                 )
             elif any(other.is_training for other in list(shelf.visitors.values())):
                 refusal = visit.say(
@@ -92,7 +98,6 @@ def build(page: Page) -> Any:
                     "Une course est déjà en cours. Réessayez dans une minute.",
                 )
             else:
-                corpus = visitor.folder / ("text.txt" if content else "upload.txt")
                 if content:
                     corpus.write_bytes(content)
                 race.start(visitor, corpus.name if corpus.exists() else "sample:generated-french", chosen, duration)

@@ -160,9 +160,9 @@ def finetune(
         notes = dict(job.notes)
         for note, count in notes.items():
             log.warning("%d %s.", count, note)
-        before = _measure(job, network, training, judged_on) if name == "chat" else {}
 
         accelerator = start_accelerator(asked, settings, str(run.folder))
+        before = _measure(job, network, training, judged_on) if name == "chat" and run.writes else {}
         learner = GradientLearner(accelerator, network, objective, validation, settings, asked.seed)
         chosen = {key: value for key, value in values.items() if key not in FREE_ON_RESUME}
         identity = {"task": name, "model": public_name(base.name), "seed": asked.seed}
