@@ -53,7 +53,7 @@ def random_model(family, **settings):
         shape |= {"num_attention_heads": 2, "max_position_embeddings": 32}
     model = build_model(CONFIGS[family](**shape | settings))
     for name, tensor in model.state_dict().items():
-        if tensor.ndim == 1 and tensor.is_floating_point():
+        if tensor.ndim == 1 or "running" in name:
             tensor.uniform_(0.5, 1.5) if name.endswith(("weight", "var")) else tensor.normal_(std=0.2)
     return model.eval()
 

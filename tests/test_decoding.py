@@ -10,7 +10,7 @@ from torch.testing import assert_close
 import hf_lm_course
 from hf_lm_course import LanguageModel, UserError, generate
 from hf_lm_course.inference.decoding import beam_search, sample_tokens, sampling_distribution
-from hf_lm_course.inference.stepping import GraphStepper, Stepper, TransformerStepper
+from hf_lm_course.inference.stepping import GraphStepper, Stepper, TransformerStepper, stepper_for
 from hf_lm_course.models.norms import NORMS
 from hf_lm_course.models.positions import POSITIONS
 from hf_lm_course.options import DecodingOptions
@@ -59,11 +59,21 @@ def test_beams_find_what_greedy_misses(tmp_path):
     assert generate(model, beams=2).text == "b d"  # 0.4
 
 
-@pytest.mark.parametrize("stepper", [TransformerStepper, GraphStepper])
+@pytest.mark.parametrize("stepper", [stepper_for, TransformerStepper, GraphStepper])
 @pytest.mark.parametrize(
     "settings",
     [{"norm_type": norm, "norm_placement": "post"} for norm in NORMS if NORMS[norm].cacheable]
-    + [{"position_encoding": position, "num_key_value_heads": 1} for position in POSITIONS],
+    + [{"position_encoding": position, "num_key_value_heads": 1} for position in POSITIONS]
+    + [
+        {
+            "norm_type": "layer",
+            "bias": True,
+            "gated_mlp": True,
+            "qk_norm": False,
+            "hidden_act": "gelu",
+            "embedding_norm": True,
+        }
+    ],
     ids=str,
 )
 def test_the_quick_steps_give_the_logits_of_a_full_pass(stepper, settings):

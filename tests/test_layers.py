@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 from hf_lm_course.models import CausalConfig, MaskedConfig
 from hf_lm_course.models.heads import IGNORE, summed_loss
-from hf_lm_course.models.norms import NORMS, rms_normalize
+from hf_lm_course.models.norms import NORMS, Layout, rms_normalize
 from hf_lm_course.models.positions import POSITIONS, rotate
 from hf_lm_course.models.transformer import squared_relu
 from hf_lm_course.training.optimizer import orthogonalize
@@ -56,7 +56,16 @@ def test_rope_scores_depend_only_on_distance():
 def test_a_masked_models_norms_pool_as_in_the_textbook_over_real_tokens(name, textbook):
     x, norm = torch.randn(3, 5, 8), NORMS[name](MaskedConfig(hidden_size=8))
     padded = torch.cat([x, 100 * torch.randn(3, 2, 8)], 1)
-    assert_close(norm(padded, (torch.arange(7) < 5).expand(3, 7))[:, :5], textbook(x), atol=1e-4, rtol=0)
+    assert_close(norm(padded, Layout((torch.arange(7) < 5).expand(3, 7)))[:, :5], textbook(x), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("config", [CausalConfig, MaskedConfig])
+def test_batch_norm_does_in_eval_mode_what_it_did_in_training(config):
+    x, norm = torch.randn(4, 6, 8), NORMS["batch"](config(hidden_size=8))
+    x[:, 0] *= 50  # trained models make the first position unlike the others
+    for _ in range(200):
+        trained = norm(x)
+    assert_close(norm.eval()(x), trained, atol=1e-3, rtol=0)
 
 
 def test_a_causal_instance_norm_takes_the_prefix():

@@ -47,7 +47,7 @@ def test_the_kernel_follows_the_plain_models_gradients(cbow):
         [weight.detach().numpy().copy() for weight in before],
         np.int32([[5, *sources], [0] * 4, [3, 0, 0, 0]]),
     )
-    assert compile_kernel(16, 6)(*after, *text, np.uint32([guesses] * 4), cbow, 0.1) == (
+    assert compile_kernel(16, 6)(*after, *text, np.uint32([guesses] * (4 if cbow else 8)), cbow, 0.1) == (
         pytest.approx(loss.item()),
         len(inputs),
     )
@@ -59,7 +59,9 @@ def test_the_kernel_follows_the_plain_models_gradients(cbow):
 def test_windows_shrink_and_stop_at_the_end_of_a_text(cbow, examples):
     words, texts, reaches = np.int32([[0, 1, 2, 3], [0, 0, 0, 1], [2, 1, 1, 2]])
     matrices = np.zeros((2, 5, 16), np.float32)
-    loss, found = compile_kernel(16, 6)(*matrices, words, texts, reaches, np.full((4, 6), 4, np.uint32), cbow, 0.0)
+    loss, found = compile_kernel(16, 6)(
+        *matrices, words, texts, reaches, np.full((4 if cbow else 8, 6), 4, np.uint32), cbow, 0.0
+    )
     assert (found, loss) == (examples, pytest.approx(examples * 6 * math.log(2)))
 
 

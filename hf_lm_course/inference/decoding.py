@@ -48,8 +48,8 @@ def sampling_distribution(logits: Tensor, temperature: float = 1.0, top_k: int =
 
 def draw(probabilities: Tensor, generator: torch.Generator) -> int:
     """Throw a dart at the cumulative distribution: one random number, where torch.multinomial draws one a token."""
-    cumulative = probabilities.cpu().cumsum(0, dtype=torch.float64)
-    return int(torch.searchsorted(cumulative, torch.rand(1, generator=generator) * cumulative[-1], right=True))
+    cumulative = probabilities.cpu().cumsum(0, dtype=torch.float64).numpy()
+    return int(cumulative.searchsorted(torch.rand(1, generator=generator).item() * cumulative[-1], "right"))
 
 
 def seeded(seed: int | None) -> torch.Generator:

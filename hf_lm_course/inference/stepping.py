@@ -7,7 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..models.norms import Layout
 from .loading import LanguageModel
+from .vector_step import can_step, vector_step
 
 
 class Stepper:
@@ -56,10 +58,11 @@ class TransformerStepper(Stepper):
         return keys, values
 
     def logits(self, tokens: Tensor, positions: Tensor, rotation: Any, mask: Tensor | None) -> Tensor:
-        x = self.body.enter(F.embedding(tokens, self.body.embed_tokens.weight), positions)
+        layout = Layout(positions=positions)
+        x = self.body.enter(F.embedding(tokens, self.body.embed_tokens.weight), layout)
         for layer in self.body.layers:
-            x, _ = layer(x, None, mask, rotation, self)
-        return self.model.lm_head(self.body.leave(x[0, -1:][None]))[0, 0]
+            x, _ = layer(x, layout, mask, rotation, self)
+        return self.model.lm_head(self.body.leave(x, layout)[0, -1])
 
     def continue_cache(self, ids: list[int]) -> Tensor:
         """The whole prompt on the first call, then one token on each."""
@@ -68,6 +71,23 @@ class TransformerStepper(Stepper):
         logits = self.logits(torch.tensor([ids[new]], device=self.model.device), self.positions[:, new], rotation, None)
         self.seen = len(ids)
         return logits
+
+
+class VectorStepper(TransformerStepper):
+    """On a CPU: PyTorch reads the prompt, and NumPy takes each step after it."""
+
+    def __init__(self, loaded: LanguageModel, length: int) -> None:
+        super().__init__(loaded, length)
+        self.step = vector_step(self.model, self.keys, self.values, self.rotation)
+
+    def continue_cache(self, ids: list[int]) -> Tensor:
+        if not self.seen:
+            return super().continue_cache(ids)
+        position = len(ids) - 1
+        x = self.body.enter(
+            self.body.embed_tokens.weight[ids[-1]].view(1, 1, -1), Layout(None, self.positions.narrow(1, position, 1))
+        )
+        return torch.from_numpy(self.step(x.detach().numpy().ravel(), position))
 
 
 class GraphStepper(TransformerStepper):
@@ -111,4 +131,6 @@ def stepper_for(loaded: LanguageModel, length: int) -> Stepper:
     """The quickest way to step this model through a text of up to `length` tokens."""
     if loaded.family != "causal" or not loaded.model.model.cacheable:
         return Stepper(loaded)
-    return (GraphStepper if loaded.model.device.type == "cuda" else TransformerStepper)(loaded, length)
+    if loaded.model.device.type == "cuda":
+        return GraphStepper(loaded, length)
+    return (VectorStepper if can_step(loaded.model) else TransformerStepper)(loaded, length)

@@ -8,16 +8,24 @@ With x of shape (batch, time, channels):
     group     time, a group of channels  a group of channels
     instance  time                       time up to now
     batch     batch and time             batch, and time up to now
-
-`real` is (batch, time), true on the tokens that are not padding; None means that all are real.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import initialization as init
+
+
+class Layout(NamedTuple):
+    """Where the tokens stand. Each is (batch, time); None means no padding, and positions counted from 0."""
+
+    real: Tensor | None = None  # true on the tokens that are not padding
+    positions: Tensor | None = None
+
+
+PLAIN = Layout()
 
 
 class Norm(nn.Module):
@@ -39,14 +47,14 @@ class Norm(nn.Module):
         if self.bias is not None:
             init.zeros_(self.bias)
 
-    def moments(self, x: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    def moments(self, x: Tensor, real: Tensor, positions: Tensor | None) -> tuple[Tensor, Tensor]:
         """The mean and the variance, broadcastable to x. Here `real` is (batch, time, 1), as floats."""
         raise NotImplementedError
 
-    def forward(self, x: Tensor, real: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, layout: Layout = PLAIN) -> Tensor:
         wide = x.float()
-        weights = torch.ones_like(wide[..., :1]) if real is None else real[..., None].float()
-        mean, variance = self.moments(wide, weights)
+        weights = torch.ones_like(wide[..., :1]) if layout.real is None else layout.real[..., None].float()
+        mean, variance = self.moments(wide, weights, layout.positions)
         y = self.weight * ((wide - mean) * torch.rsqrt(variance + self.eps)).to(x.dtype)
         return y if self.bias is None else y + self.bias
 
@@ -75,7 +83,7 @@ def prefix_moments(x: Tensor, real: Tensor, across_batch: bool) -> tuple[Tensor,
 class LayerNorm(Norm):
     """Ba et al. 2016."""
 
-    def forward(self, x: Tensor, real: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, layout: Layout = PLAIN) -> Tensor:
         return F.layer_norm(x, x.shape[-1:], self.weight, self.bias, self.eps)
 
 
@@ -84,7 +92,7 @@ class RMSNorm(Norm):
 
     shifts = False
 
-    def forward(self, x: Tensor, real: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, layout: Layout = PLAIN) -> Tensor:
         return rms_normalize(x, self.eps) * self.weight
 
 
@@ -121,7 +129,7 @@ class GroupNorm(Norm):
         config.require_multiple("hidden_size", of="norm_groups")
         self.groups: int = config.norm_groups
 
-    def moments(self, x: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    def moments(self, x: Tensor, real: Tensor, positions: Tensor | None) -> tuple[Tensor, Tensor]:
         grouped = x.unflatten(-1, (self.groups, -1))  # (batch, time, groups, channels of a group)
         mean, variance = pooled_moments(grouped, real[..., None], (3,) if self.causal else (1, 3))
         return mean.expand_as(grouped).flatten(2), variance.expand_as(grouped).flatten(2)
@@ -132,32 +140,39 @@ class InstanceNorm(Norm):
 
     cacheable = False
 
-    def moments(self, x: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    def moments(self, x: Tensor, real: Tensor, positions: Tensor | None) -> tuple[Tensor, Tensor]:
         return prefix_moments(x, real, across_batch=False) if self.causal else pooled_moments(x, real, (1,))
 
 
 class BatchNorm(Norm):
-    """Ioffe and Szegedy 2015. Outside training it uses running averages, so texts do not affect each other."""
+    """Ioffe and Szegedy 2015. Outside training it uses running averages, so texts do not affect each other.
+
+    A causal model's moments differ from one position to the next, and it learns to rely on that. So it keeps
+    averages for each position, where a masked model keeps one row.
+    """
 
     momentum = 0.1
 
     def __init__(self, config: Any) -> None:
         super().__init__(config)
-        self.running_mean = nn.Buffer(torch.zeros(config.hidden_size))
-        self.running_var = nn.Buffer(torch.ones(config.hidden_size))
+        shape = config.max_position_embeddings if self.causal else 1, config.hidden_size
+        self.running_mean, self.running_var = nn.Buffer(torch.zeros(shape)), nn.Buffer(torch.ones(shape))
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
         init.zeros_(self.running_mean)
         init.ones_(self.running_var)
 
-    def moments(self, x: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    def moments(self, x: Tensor, real: Tensor, positions: Tensor | None) -> tuple[Tensor, Tensor]:
+        rows = len(self.running_mean)
         if not self.training:
-            return self.running_mean, self.running_var
+            positions = torch.arange(x.shape[1], device=x.device) if positions is None else positions
+            return self.running_mean[positions.clamp(max=rows - 1)], self.running_var[positions.clamp(max=rows - 1)]
         mean, variance = prefix_moments(x, real, across_batch=True) if self.causal else pooled_moments(x, real, (0, 1))
-        with torch.no_grad():  # the last position's moments cover the whole batch
-            self.running_mean.lerp_(mean[0, -1].to(self.running_mean.dtype), self.momentum)
-            self.running_var.lerp_(variance[0, -1].to(self.running_var.dtype), self.momentum)
+        nearest = torch.arange(rows, device=x.device).clamp(max=mean.shape[1] - 1)  # this batch may be shorter
+        with torch.no_grad():
+            self.running_mean.lerp_(mean[0, nearest].to(self.running_mean.dtype), self.momentum)
+            self.running_var.lerp_(variance[0, nearest].to(self.running_var.dtype), self.momentum)
         return mean, variance
 
 

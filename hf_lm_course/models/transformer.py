@@ -15,7 +15,7 @@ from transformers.utils import can_return_tuple
 
 from .attention import SelfAttention
 from .base import CourseConfig
-from .norms import NORMS, Norm
+from .norms import NORMS, Layout, Norm
 from .positions import POSITIONS, Rotation
 
 ACTIVATIONS = ("relu2", "relu", "gelu", "gelu_new", "gelu_pytorch_tanh", "silu", "tanh")
@@ -120,19 +120,19 @@ class Block(GradientCheckpointingLayer):
     def forward(
         self,
         x: Tensor,
-        real: Tensor | None = None,
+        layout: Layout,
         mask: Tensor | None = None,
         rotation: Rotation | None = None,
         cache: Any = None,
         want_weights: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
         if self.pre_norm:
-            mixed, weights = self.attention(self.attention_norm(x, real), mask, rotation, cache, want_weights)
+            mixed, weights = self.attention(self.attention_norm(x, layout), mask, rotation, cache, want_weights)
             x = self.add(x, mixed)
-            return self.add(x, self.mlp(self.mlp_norm(x, real))), weights
+            return self.add(x, self.mlp(self.mlp_norm(x, layout))), weights
         mixed, weights = self.attention(x, mask, rotation, cache, want_weights)
-        x = self.attention_norm(self.add(x, mixed), real)
-        return self.mlp_norm(self.add(x, self.mlp(x)), real), weights
+        x = self.attention_norm(self.add(x, mixed), layout)
+        return self.mlp_norm(self.add(x, self.mlp(x)), layout), weights
 
 
 class TransformerPreTrainedModel(PreTrainedModel):
@@ -175,17 +175,17 @@ class Transformer(TransformerPreTrainedModel):
         self.gradient_checkpointing = False
         self.post_init()
 
-    def enter(self, x: Tensor, positions: Tensor, real: Tensor | None = None, types: Tensor | None = None) -> Tensor:
+    def enter(self, x: Tensor, layout: Layout, types: Tensor | None = None) -> Tensor:
         """From the tokens' embeddings to the input of the first block."""
         if self.embed_types is not None:
-            x = x + self.embed_types(torch.zeros_like(positions) if types is None else types)
-        x = self.positions(x, positions)
+            x = x + self.embed_types(torch.zeros_like(x[..., 0], dtype=torch.long) if types is None else types)
+        x = self.positions(x, layout.positions)
         if self.embedding_norm is not None:
-            x = self.embedding_norm(x, real)
+            x = self.embedding_norm(x, layout)
         return F.dropout(x, self.config.dropout) if self.training else x
 
-    def leave(self, x: Tensor, real: Tensor | None = None) -> Tensor:
-        return x if self.final_norm is None else self.final_norm(x, real)
+    def leave(self, x: Tensor, layout: Layout) -> Tensor:
+        return x if self.final_norm is None else self.final_norm(x, layout)
 
     @can_return_tuple
     def forward(
@@ -221,16 +221,16 @@ class Transformer(TransformerPreTrainedModel):
             )
         create_mask = create_causal_mask if self.config.is_causal else create_bidirectional_mask
         mask = create_mask(config=self.config, inputs_embeds=x, attention_mask=attention_mask, cache=cache)
-        rotation = self.positions.rotation(position_ids)
+        layout, rotation = Layout(real, position_ids), self.positions.rotation(position_ids)
 
-        x = self.enter(x, position_ids, real, token_type_ids)
+        x = self.enter(x, layout, token_type_ids)
         states, attentions = [], []
         for layer in self.layers:
             if want_states:
                 states.append(x)
-            x, weights = layer(x, real, mask, rotation, cache=cache, want_weights=want_weights)
+            x, weights = layer(x, layout, mask, rotation, cache=cache, want_weights=want_weights)
             attentions.append(weights)
-        x = self.leave(x, real)
+        x = self.leave(x, layout)
         return BaseModelOutputWithPast(
             last_hidden_state=x,
             cache=cache,

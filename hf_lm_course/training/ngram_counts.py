@@ -38,27 +38,29 @@ def count_levels(stream: TokenStream, vocab_size: int, order: int) -> Iterator[L
     counts = stream.counts(vocab_size) - np.bincount(ids[starts], minlength=vocab_size)  # BOS is given, not predicted
     nothing = np.zeros(vocab_size, np.int32)
     yield Level(1, nothing, nothing, np.arange(vocab_size), counts, nothing.astype(bool))
-    # For each place in the stream: how many tokens of its document end there, and the n-gram that does.
-    depth = np.full(len(ids), order, np.min_scalar_type(order))
-    for n in range(order - 1, 0, -1):
-        depth[(starts + n - 1)[starts + n - 1 < stream.offsets[1:]]] = n
-    ending = ids.astype(np.int32)
+    is_first = np.zeros(len(ids) + 1, bool)
+    is_first[stream.offsets] = True
+    ending = ids.astype(np.int32)  # for each place in the stream, the n-gram that ends there
+    # The places stay in the order of their n-grams, so that each sort finds its keys nearly sorted.
+    places, ranks = np.arange(len(ids), dtype=np.int32), ending.copy()
     for n in range(2, order + 1):
-        places = np.flatnonzero(depth >= n).astype(np.int32)
-        keys = ending[places - 1].astype(np.int64)
-        keys *= vocab_size
+        places += 1
+        goes_on = ~is_first[places]
+        places, keys = places[goes_on], ranks[goes_on].astype(np.int64)
+        keys <<= 32
         keys += ids[places]
-        places = places[keys.argsort()]
-        keys.sort()
+        by_key = keys.argsort(kind="stable" if n > 2 else None)
+        places, keys = places[by_key], keys[by_key]
+        del by_key
         is_new = np.ones(len(keys), bool)
         is_new[1:] = keys[1:] != keys[:-1]
-        del keys
-        firsts = np.flatnonzero(is_new).astype(np.int32)
-        examples = places[firsts]
-        counts = np.diff(firsts, append=np.int32(len(places)))
-        level = Level(n, ending[examples - 1], ending[examples], ids[examples], counts, depth[examples] == n)
-        ending[places] = np.cumsum(is_new, dtype=np.int32) - 1
-        del places, is_new, firsts, examples
+        firsts = np.flatnonzero(is_new)
+        keys, examples = keys[firsts], places[firsts]
+        contexts, tokens = (keys >> 32).astype(np.int32), keys.astype(np.int32)
+        counts = np.diff(firsts, append=len(places)).astype(np.int32)
+        level = Level(n, contexts, ending[examples], tokens, counts, is_first[examples - (n - 1)])
+        ending[places] = ranks = np.cumsum(is_new, dtype=np.int32) - 1
+        del keys, is_new, firsts, examples, contexts, tokens, counts
         yield level
 
 

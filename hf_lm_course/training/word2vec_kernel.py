@@ -57,26 +57,29 @@ def compile_kernel(width: int, targets: int) -> Any:
     ) -> tuple[float, int]:
         """SGD on the loss of models/word2vec.py. It returns the summed loss and the number of examples.
 
-        Word i belongs to texts[i] and has the window reaches[i]; guesses[i] is that word, then its noise words.
-        In skip-gram, each neighbour in turn predicts it, so each pair is still met in both directions while the
-        window's pairs share their output vectors. In CBOW each neighbour takes the whole gradient of their mean,
-        as in the authors' program.
+        Word i belongs to texts[i] and has the window reaches[i]. A row of `guesses` is a word, then its noise words.
+        CBOW has a row for each word; each neighbour takes the whole gradient of their mean, as in the authors'
+        program. Skip-gram has a row for each side of a window, whose neighbours predict the word one by one. So
+        each pair is still met in both directions, while a few pairs share their output vectors.
         """
         h, gradient = np.zeros(lanes, np.float32), np.zeros(lanes, np.float32)
         u, errors = np.zeros((targets, lanes), np.float32), np.zeros(targets, np.float32)
         u_change, sources = np.zeros((targets, lanes), np.float32), np.empty(2 * reaches.max(), np.uint32)
         loss, likelihood, examples = 0.0, 1.0, 0
-        for i in range(len(words)):
+        for turn in range(len(guesses)):
+            i, side = (turn, 0) if cbow else divmod(turn, 2)
             count = 0
-            for j in range(max(0, i - reaches[i]), min(len(words), i + reaches[i] + 1)):
+            for j in range(
+                i if side else max(0, i - reaches[i]), min(len(words), i + 1 + reaches[i] * (cbow or side == 1))
+            ):
                 if j != i and texts[j] == texts[i]:
                     sources[count] = words[j]
                     count += 1
             for t in range(targets):
-                coming = outputs.ctypes.data + guesses[min(i + 1, len(words) - 1), t] * np.uint64(4 * width)
+                coming = outputs.ctypes.data + guesses[min(turn + 1, len(guesses) - 1), t] * np.uint64(4 * width)
                 for offset in range(0, 4 * width, 64):
                     prefetch(coming + np.uint64(offset))
-                row = guesses[i, t]
+                row = guesses[turn, t]
                 for d in range(width):
                     u[t, d], u_change[t, d] = outputs[row, d], 0
 
@@ -111,7 +114,7 @@ def compile_kernel(width: int, targets: int) -> Any:
                 examples += 1
 
             for t in range(targets):
-                row = guesses[i, t]
+                row = guesses[turn, t]
                 for d in range(width):
                     outputs[row, d] += u_change[t, d]
         return loss - math.log(likelihood), examples
@@ -152,12 +155,13 @@ class KernelLearner:
         if not len(kept):
             return 0.0, 0, len(ids)
         reaches = draw.integers(1, config.window + 1, len(kept), np.int32)
+        words, rows = ids[kept], 1 if config.objective == "cbow" else 2
         guesses = self.noise_table.take(
-            draw.integers(len(self.noise_table), size=(len(kept), 1 + config.negatives), dtype=np.int32)
+            draw.integers(len(self.noise_table), size=(rows * len(kept), 1 + config.negatives), dtype=np.int32)
         )
-        guesses[:, 0] = words = ids[kept]
+        guesses[:, 0] = words.repeat(rows)
         texts = np.cumsum(opens, dtype=np.int32)[kept]
-        loss, examples = self.kernel(*self.matrices, words, texts, reaches, guesses, config.objective == "cbow", rate)
+        loss, examples = self.kernel(*self.matrices, words, texts, reaches, guesses, rows == 1, rate)
         return loss, examples, len(ids)
 
     def step(self, step: int, rate: float) -> tuple[float, int, int]:
