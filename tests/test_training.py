@@ -101,7 +101,7 @@ def test_accumulation_gives_the_gradient_of_one_batch(family, targets):
     for parts in (1, 2, 3):
         settings, model = TrainingSettings(gradient_accumulation_steps=parts), random_model(family)
         learner = GradientLearner(
-            start_accelerator(RunOptions(device="cpu"), settings, "."), model, Fixed(targets), None, settings, 0
+            start_accelerator(RunOptions(device="cpu"), settings, model.config, "."), model, Fixed(targets), None, settings, 0
         )
         learner.optimizer.zero_grad = lambda: None
         learner.step(0, 1.0)

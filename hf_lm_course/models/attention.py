@@ -19,13 +19,14 @@ def explicit_attention(
     query, key and value are (batch, heads, time, head_dim). A mask is either true where attention is
     allowed or already a bias to add; with none, a causal module hides the later tokens itself.
     """
-    key, value = (x.repeat_interleave(module.num_key_value_groups, dim=1) for x in (key, value))
-    scores = query @ key.mT / query.shape[-1] ** 0.5  # (batch, heads, queries, keys)
+    if module.num_key_value_groups > 1:
+        key, value = (x.repeat_interleave(module.num_key_value_groups, dim=1) for x in (key, value))
+    scores = (query / query.shape[-1] ** 0.5) @ key.mT  # (batch, heads, queries, keys)
     if mask is None and module.is_causal and query.shape[2] > 1:
-        mask = torch.ones(scores.shape[-2:], dtype=torch.bool, device=scores.device).tril()
+        mask = scores.new_full(scores.shape[-2:], -torch.inf).triu(1)
     if mask is not None:
         scores = scores.masked_fill(~mask, torch.finfo(scores.dtype).min) if mask.dtype == torch.bool else scores + mask
-    weights = scores.softmax(-1, dtype=torch.float32).to(value.dtype)
+    weights = scores.softmax(-1).to(value.dtype)
     return (F.dropout(weights, dropout) @ value).transpose(1, 2), weights
 
 
@@ -63,7 +64,9 @@ class SelfAttention(nn.Module):
         query, key, value = self.project(x, rotation)
         if cache is not None:
             key, value = cache.update(key, value, self.layer_idx)
-        implementation = "eager" if want_weights else self.config._attn_implementation
+        # On a CPU, the fused kernel trains in bfloat16 at half the speed of the formula, while rows are short.
+        quicker = self.training and x.is_cpu and value.dtype == torch.bfloat16 and x.shape[1] <= 512
+        implementation = "eager" if want_weights or quicker else self.config._attn_implementation
         attend = ALL_ATTENTION_FUNCTIONS.get_interface(implementation, explicit_attention)
         mixed, weights = attend(self, query, key, value, mask, dropout=self.dropout if self.training else 0.0)
         return self.output(mixed.flatten(2)), weights

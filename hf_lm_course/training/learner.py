@@ -41,12 +41,21 @@ class Learner(Protocol):
     def restore(self, weights: Tensors, extra: Tensors) -> None: ...
 
 
-def start_accelerator(options: RunOptions, settings: TrainingSettings, folder: str) -> Accelerator:
+def bfloat16_pays(device: torch.device, options: RunOptions, config: Any) -> bool:
+    """A CPU needs instructions for it, and a Transformer that is wide enough to outweigh the conversions.
+
+    Even then only a run against the clock takes it: a budget in steps is for results that can be repeated closely.
+    """
+    if device.type != "cpu":
+        return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    wide = hasattr(config, "num_attention_heads") and config.hidden_size >= 128
+    return bool(options.minutes and wide and torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def start_accelerator(options: RunOptions, settings: TrainingSettings, config: Any, folder: str) -> Accelerator:
     device, precision = pick_device(options.device), str(settings.mixed_precision)
     if precision == "auto":
-        precision = (
-            "bf16" if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False) else "no"
-        )
+        precision = "bf16" if bfloat16_pays(device, options, config) else "no"
     if precision == "fp16" and device.type == "cpu":
         raise UserError("mixed_precision=fp16 needs a GPU. On a CPU, use bf16 or no.")
     AcceleratorState._reset_state(reset_partial_state=True)  # else a process's first run fixes these for all
@@ -91,7 +100,8 @@ class GradientLearner:
             for module in model.modules():
                 if type(module).__name__ in model._no_split_modules:
                     module.compile()
-        self.model, self.optimizer = accelerator.prepare(model, build_optimizer(model, settings))
+        optimizer = build_optimizer(model, settings, bfloat16=accelerator.mixed_precision == "bf16")
+        self.model, self.optimizer = accelerator.prepare(model, optimizer)
         self.model.train()
 
     def shares(self, batch: Batch) -> list[dict[str, Tensor]]:

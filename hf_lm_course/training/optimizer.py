@@ -10,9 +10,9 @@ from torch.optim.adamw import adamw
 from .settings import TrainingSettings
 
 
-def orthogonalize(matrices: Tensor, steps: int) -> Tensor:
+def orthogonalize(matrices: Tensor, steps: int, bfloat16: bool = False) -> Tensor:
     """Bring the singular values of (count, rows, columns) near 1, by a Newton-Schulz iteration; rows <= columns."""
-    x = matrices.bfloat16() if matrices.is_cuda else matrices  # many CPUs emulate bfloat16 slowly
+    x = matrices.bfloat16() if bfloat16 else matrices
     x = x / (torch.linalg.matrix_norm(x, keepdim=True) + 1e-7)
     for _ in range(steps):
         gram = x @ x.mT
@@ -50,7 +50,8 @@ class MuonAdamW(torch.optim.Optimizer):
             tall = len(weight) > weight.shape[1]
             by_shape[tuple(sorted(weight.shape))].append((weight, update.T if tall else update, tall))
         for alike in by_shape.values():
-            directions = orthogonalize(torch.stack([update for _, update, _ in alike]), group["newton_schulz_steps"])
+            stacked = torch.stack([update for _, update, _ in alike])
+            directions = orthogonalize(stacked, group["newton_schulz_steps"], group["bfloat16"])
             for (weight, _, tall), direction in zip(alike, directions, strict=True):
                 scale = (len(weight) / weight.shape[1]) ** 0.5 if tall else 1.0
                 weight.add_(direction.T if tall else direction, alpha=-group["lr"] * scale)
@@ -74,7 +75,7 @@ class MuonAdamW(torch.optim.Optimizer):
         )
 
 
-def build_optimizer(model: nn.Module, settings: TrainingSettings) -> torch.optim.Optimizer:
+def build_optimizer(model: nn.Module, settings: TrainingSettings, bfloat16: bool = False) -> torch.optim.Optimizer:
     """Only matrices decay. A group's `peak` is its rate before the schedule scales it."""
     tables = {id(module.weight) for module in model.modules() if isinstance(module, nn.Embedding)}
     roles = defaultdict(list)
@@ -105,9 +106,8 @@ def build_optimizer(model: nn.Module, settings: TrainingSettings) -> torch.optim
     }
     if not muon:
         return torch.optim.AdamW(groups, **shared)
-    return MuonAdamW(
-        groups, shared | {"momentum": settings.momentum, "newton_schulz_steps": settings.newton_schulz_steps}
-    )
+    own = {"momentum": settings.momentum, "newton_schulz_steps": settings.newton_schulz_steps, "bfloat16": bfloat16}
+    return MuonAdamW(groups, shared | own)
 
 
 def rate_factor(step: int, progress: float, settings: TrainingSettings) -> float:

@@ -139,7 +139,7 @@ def _optimise(
     identity: dict[str, Any],
 ) -> tuple[Any, Outcome]:
     settings, seed = recipe.settings, options.seed
-    accelerator = start_accelerator(options, settings, str(run.folder))
+    accelerator = start_accelerator(options, settings, recipe.config, str(run.folder))
     model = initial_model(recipe, stream, seed)
 
     def objective(tokens: TokenStream, training: bool) -> Objective:

@@ -161,7 +161,7 @@ def finetune(
         for note, count in notes.items():
             log.warning("%d %s.", count, note)
 
-        accelerator = start_accelerator(asked, settings, str(run.folder))
+        accelerator = start_accelerator(asked, settings, network.config, str(run.folder))
         before = _measure(job, network, training, judged_on) if name == "chat" and run.writes else {}
         learner = GradientLearner(accelerator, network, objective, validation, settings, asked.seed)
         chosen = {key: value for key, value in values.items() if key not in FREE_ON_RESUME}
