@@ -89,13 +89,9 @@ class NgramForCausalLM(PreTrainedModel, GenerationMixin):
 
     def find(self, parents: Tensor, tokens: Tensor) -> Tensor:
         """The node of each parent followed by each token, or ABSENT."""
-        nodes = torch.full_like(parents, ABSENT)
-        live = (parents != ABSENT).nonzero().flatten()
-        # Sorted searches walk the same memory, which makes them several times quicker.
-        wanted, order = ((parents[live] + 1) * self.config.vocab_size + tokens[live]).sort()
-        places = torch.searchsorted(self.keys, wanted).clamp(max=len(self.keys) - 1)
-        nodes[live[order]] = torch.where(self.keys[places] == wanted, places, ABSENT)
-        return nodes
+        wanted = (parents + 1) * self.config.vocab_size + tokens
+        places = torch.searchsorted(self.keys, wanted).clamp_(max=len(self.keys) - 1)
+        return places.masked_fill_((self.keys.take(places) != wanted) | (parents == ABSENT), ABSENT)
 
     def walk(self, tokens: Tensor, first: Tensor, depth: int) -> list[Tensor]:
         """For n = 1 to depth, the node of the n-gram that ends at each token. `first` marks where texts start."""
@@ -117,12 +113,16 @@ class NgramForCausalLM(PreTrainedModel, GenerationMixin):
 
     def stream_log_probs(self, tokens: Tensor, first: Tensor) -> Tensor:
         """log P(token | the tokens before it), for texts laid end to end. It builds no row of logits."""
-        nodes = self.walk(tokens, first, self.config.order)
-        scores = self.log_probs[tokens]
-        for shorter, longer in zip(nodes, nodes[1:], strict=False):
-            stored = self.log_probs[longer]
-            backed_off = scores + self.backoff(shorter.roll(1).masked_fill(first, ABSENT))
-            scores = torch.where((longer != ABSENT) & ~stored.isnan(), stored, backed_off)
+        scores, goes_on = self.log_probs[tokens], ~first.roll(-1)
+        # Taken in the order of their bigrams, the searches of every order move steadily through memory.
+        places = (tokens * self.config.vocab_size + tokens.roll(-1)).argsort()
+        nodes = tokens.take(places)
+        for _ in range(self.config.order - 1):  # each n-gram that was found grows by the token after it
+            live = ((nodes != ABSENT) & goes_on.take(places)).nonzero()[:, 0]
+            places, contexts = places.take(live) + 1, nodes.take(live)
+            nodes = self.find(contexts, tokens.take(places))
+            stored, backed_off = self.log_probs.take(nodes), scores.take(places) + self.backoffs.take(contexts)
+            scores[places] = torch.where((nodes == ABSENT) | stored.isnan(), backed_off, stored)
         return scores
 
     @can_return_tuple

@@ -38,29 +38,31 @@ def count_levels(stream: TokenStream, vocab_size: int, order: int) -> Iterator[L
     counts = stream.counts(vocab_size) - np.bincount(ids[starts], minlength=vocab_size)  # BOS is given, not predicted
     nothing = np.zeros(vocab_size, np.int32)
     yield Level(1, nothing, nothing, np.arange(vocab_size), counts, nothing.astype(bool))
-    is_first = np.zeros(len(ids) + 1, bool)
-    is_first[stream.offsets] = True
+    following = np.roll(ids, -1)
+    following[stream.offsets[1:] - 1] = -1  # nothing follows the end of a document
+    opens = np.isin(np.arange(vocab_size), ids[starts])
     ending = ids.astype(np.int32)  # for each place in the stream, the n-gram that ends there
-    # The places stay in the order of their n-grams, so that each sort finds its keys nearly sorted.
-    places, ranks = np.arange(len(ids), dtype=np.int32), ending.copy()
+    # The places stay in the order of their n-grams, so that each sort after the first finds its keys nearly sorted.
+    places, ranks = np.arange(len(ids), dtype=np.int32), ids
     for n in range(2, order + 1):
-        places += 1
-        goes_on = ~is_first[places]
-        places, keys = places[goes_on], ranks[goes_on].astype(np.int64)
+        tokens = following.take(places)
+        goes_on = tokens >= 0
+        keys = ranks[goes_on].astype(np.int64)
         keys <<= 32
-        keys += ids[places]
+        keys += tokens[goes_on]
         by_key = keys.argsort(kind="stable" if n > 2 else None)
-        places, keys = places[by_key], keys[by_key]
-        del by_key
-        is_new = np.ones(len(keys), bool)
-        is_new[1:] = keys[1:] != keys[:-1]
-        firsts = np.flatnonzero(is_new)
-        keys, examples = keys[firsts], places[firsts]
-        contexts, tokens = (keys >> 32).astype(np.int32), keys.astype(np.int32)
-        counts = np.diff(firsts, append=len(places)).astype(np.int32)
-        level = Level(n, contexts, ending[examples], tokens, counts, is_first[examples - (n - 1)])
-        ending[places] = ranks = np.cumsum(is_new, dtype=np.int32) - 1
-        del keys, is_new, firsts, examples, contexts, tokens, counts
+        places, keys = places[goes_on].take(by_key) + 1, keys.take(by_key)
+        del tokens, goes_on, by_key
+        is_new = np.ones(len(keys) + 1, bool)
+        np.not_equal(keys[1:], keys[:-1], out=is_new[1:-1])
+        counts, is_new = np.diff(np.flatnonzero(is_new)).astype(np.int32), is_new[:-1]
+        keys = keys[is_new]
+        contexts = (keys >> 32).astype(np.int32)
+        opens = opens.take(contexts)
+        level = Level(n, contexts, ending.take(places[is_new]), keys.astype(np.int32), counts, opens)
+        if n < order:
+            ending[places] = ranks = np.cumsum(is_new, dtype=np.int32) - 1
+        del keys, is_new, contexts, counts
         yield level
 
 
