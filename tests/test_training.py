@@ -21,12 +21,13 @@ from helpers import (
 from hf_lm_course import UserError, evaluate, train
 from hf_lm_course.corpus import read_corpus
 from hf_lm_course.errors import Diverged, Interrupted
+from hf_lm_course.models import CausalConfig, RNNConfig
 from hf_lm_course.models.heads import IGNORE
 from hf_lm_course.options import RunOptions, TrainOptions
 from hf_lm_course.tokenization.ids import tokenize_corpus
 from hf_lm_course.tokenization.words import continues_word
 from hf_lm_course.training import loop, presets, run
-from hf_lm_course.training.learner import GradientLearner, start_accelerator
+from hf_lm_course.training.learner import GradientLearner, bfloat16_pays, start_accelerator
 from hf_lm_course.training.objectives import MaskedToken, NextToken, Objective, TruncatedBackpropagation
 from hf_lm_course.training.optimizer import rate_factor
 from hf_lm_course.training.recipe import resolve_values
@@ -101,7 +102,12 @@ def test_accumulation_gives_the_gradient_of_one_batch(family, targets):
     for parts in (1, 2, 3):
         settings, model = TrainingSettings(gradient_accumulation_steps=parts), random_model(family)
         learner = GradientLearner(
-            start_accelerator(RunOptions(device="cpu"), settings, model.config, "."), model, Fixed(targets), None, settings, 0
+            start_accelerator(RunOptions(device="cpu"), settings, model.config, "."),
+            model,
+            Fixed(targets),
+            None,
+            settings,
+            0,
         )
         learner.optimizer.zero_grad = lambda: None
         learner.step(0, 1.0)
@@ -192,6 +198,21 @@ def test_ways_of_computing_give_nearly_the_same_loss(corpus, tmp_path, settings)
     assert quick(corpus, tmp_path / "a", set=settings).train_loss == pytest.approx(
         quick(corpus, tmp_path / "b").train_loss, abs=0.15
     )
+
+
+@pytest.mark.parametrize(
+    ("config", "budget", "native", "pays"),
+    [
+        (CausalConfig(hidden_size=128), {"minutes": 1}, True, True),
+        (CausalConfig(hidden_size=128), {"minutes": 1}, False, False),
+        (CausalConfig(hidden_size=128), {"steps": 100}, True, False),
+        (CausalConfig(hidden_size=64), {"minutes": 1}, True, False),
+        (RNNConfig(hidden_size=256), {"minutes": 1}, True, False),
+    ],
+)
+def test_a_cpu_takes_bfloat16_only_where_it_pays(monkeypatch, config, budget, native, pays):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    assert bfloat16_pays(torch.device("cpu"), RunOptions(**budget), config) is pays
 
 
 @pytest.mark.parametrize("family", FAMILIES)

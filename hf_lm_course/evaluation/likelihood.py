@@ -48,9 +48,7 @@ def evaluate(model: ModelSource, corpus: Source, **options: Any) -> Evaluation:
                 nats -= causal_log_probs(loaded, block, settings.batch_size, settings.window, settings.stride).sum()
             else:
                 scores = pseudo_log_probs(loaded, block, settings.batch_size, settings.window)
-                if (
-                    loaded.family == "word2vec"
-                ):  # it has no probability for a word that it left out, so those go unscored
+                if loaded.family == "word2vec":  # a word that it left out has no probability, and goes unscored
                     left_out = (loaded.model.model.counts.cpu().numpy()[block.ids] == 0) & (scores != 0)
                     scores[left_out], unscored = 0, unscored + int(left_out.sum())
                 nats -= scores.sum()

@@ -142,10 +142,7 @@ class TransformerPreTrainedModel(PreTrainedModel):
     _supports_sdpa = True
 
     def _init_weights(self, module: nn.Module) -> None:
-        """A layer starts at the scale of PyTorch's own.
-
-        A tied embedding is also the head, so it starts as small as one.
-        """
+        """A layer starts at PyTorch's own scale. A tied embedding is also the head, so it starts as small as one."""
         if isinstance(module, nn.Linear):
             init.normal_(module.weight, std=(3 * module.in_features) ** -0.5)
             if module.bias is not None:

@@ -59,9 +59,8 @@ def learn_tokenizer(
 
 def most_frequent(counts: Counter[str], room: int | None, min_count: int = 1) -> list[str]:
     """Ties go in alphabetical order, so that a corpus decides its vocabulary."""
-    return sorted(sorted(token for token, count in counts.items() if count >= min_count), key=lambda t: -counts[t])[
-        :room
-    ]
+    kept = sorted(token for token, count in counts.items() if count >= min_count)
+    return sorted(kept, key=counts.__getitem__, reverse=True)[:room]
 
 
 def pieces(corpus: Corpus) -> Iterator[str]:

@@ -92,10 +92,8 @@ def _to_resume(recipe: Recipe) -> dict[str, Any]:
 
 
 def _identity(recipe: Recipe, training: Corpus, held_out: Corpus | None, options: TrainOptions) -> dict[str, Any]:
-    vocabulary = hashlib.sha256(repr(sorted(plain_backend(recipe.tokenizer).get_vocab().items())).encode()).hexdigest()[
-        :12
-    ]
-    tokenizer = f"{getattr(recipe.tokenizer, 'kind', 'reused')} with hash {vocabulary}"
+    vocabulary = repr(sorted(plain_backend(recipe.tokenizer).get_vocab().items())).encode()
+    tokenizer = f"{getattr(recipe.tokenizer, 'kind', 'reused')} with hash {hashlib.sha256(vocabulary).hexdigest()[:12]}"
     data = {"corpus": training.description, "validation": held_out and held_out.description, "tokenizer": tokenizer}
     settings = {name: value for name, value in _chosen_settings(recipe).items() if name not in FREE_ON_RESUME}
     choices = {"model": recipe.family, "preset": recipe.preset, "seed": options.seed, "normalize": options.normalize}

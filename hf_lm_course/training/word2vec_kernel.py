@@ -46,9 +46,7 @@ def prefetch(typing_context: Any, address: Any) -> Any:
 
 @functools.cache
 def compile_kernel(width: int, targets: int) -> Any:
-    """The sizes are constants of the compiled code, which lets it unroll the loops over targets and vectorise the
-    rest.
-    """
+    """The sizes are constants of the compiled code, so its loops can be unrolled and vectorised."""
     lanes = -(-width // 8) * 8  # the scratch rows are padded with zeros to whole vector registers
 
     @numba.njit(**OPTIONS)
