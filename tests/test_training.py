@@ -185,7 +185,8 @@ def test_budgets(corpus, tmp_path):
 
 
 def test_the_weights_with_the_best_validation_loss_are_kept(tmp_path):
-    result = quick(["a b"] * 50, tmp_path, valid=["b a b b"], steps=40, tokenizer="word")
+    gentle = {"optimizer": "adamw", "learning_rate": 0.003}  # the better it learns one order, the worse for the other
+    result = quick(["a b"] * 50, tmp_path, valid=["b a b b"], steps=40, tokenizer="word", set=gentle)
     losses = {entry["step"]: entry["valid_loss"] for entry in run.read_metrics(tmp_path) if "valid_loss" in entry}
     assert result.kept_step == min(losses, key=losses.get) < 40
     assert evaluate(tmp_path, ["b a b b"]).loss == pytest.approx(losses[result.kept_step], abs=1e-4)

@@ -41,9 +41,19 @@ _TRANSFORMERS = {
 }
 _LLAMA = {"hidden_act": "silu", "gated_mlp": True, "intermediate_size": 352, "qk_norm": False}
 _MASKED = {"mask_probability": 0.4}
+# In a run of seconds, a narrow gated MLP and one key-value head for all queries learn the most for their cost.
+_LEAN = {"hidden_act": "silu", "gated_mlp": True, "num_key_value_heads": 1}
+_HASTIER = {"learning_rate": 0.055, "head_rate": 0.4, "adam_beta1": 0.7, "rope_theta": 20}
+_CAUSAL = {
+    "tiny": _TRANSFORMERS["tiny"] | _LEAN | _HASTIER | {"intermediate_size": 96, "steps": 250},
+    "mini": _TRANSFORMERS["mini"]
+    | _LEAN
+    | {"intermediate_size": 192, "num_hidden_layers": 3, "num_attention_heads": 4},
+    "llama": _TRANSFORMERS["small"] | _LLAMA,
+}
 
 PRESETS: dict[str, dict[str, Values]] = {
-    "causal": _TRANSFORMERS | {"llama": _TRANSFORMERS["small"] | _LLAMA},
+    "causal": _TRANSFORMERS | _CAUSAL,
     "masked": {name: values | _MASKED for name, values in _TRANSFORMERS.items()},
     "rnn": {
         "tiny": _rnn(1, 96, 96, 32, 400, bpe_size=1024, **_BRIEF),
