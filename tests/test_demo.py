@@ -121,6 +121,18 @@ def test_french_on_a_phone(browser, served):
     expect(page.locator("#merges")).to_contain_text("Prochaine fusion")
     expect(page.get_by_role("heading", name="Modèles de langage")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.get_by_role("heading", name="Modèles de langage").bounding_box()["height"] < 60
+
+
+@pytest.mark.slow
+def test_a_new_language_redraws_the_open_tab_alone(browser, served):
+    page = visit(browser, served[0], "Inside")
+    expect(page.locator("#attention")).to_contain_text("Layer 1 of")
+    page.get_by_text("Français").click()
+    expect(page.locator("#attention")).to_contain_text("Couche 1 sur")
+    expect(page.locator("#merges")).to_contain_text("Next merge")
+    page.get_by_role("tab", name="Tokens").click()
+    expect(page.locator("#merges")).to_contain_text("Prochaine fusion")
 
 
 @pytest.mark.slow

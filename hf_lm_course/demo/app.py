@@ -3,6 +3,7 @@
 import atexit
 import os
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -19,6 +20,7 @@ from .starters import FRENCH, starter_models
 from .tabs import apply, generate, inside, probabilities, size, tokens, train, vectors
 
 TABS: list[Any] = [tokens, probabilities, vectors, inside, generate, apply, train, size]
+UNSEEN: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
 
 
 def stock_shelf(models: Iterable[Location], words: Source | None, **options: Any) -> Shelf:
@@ -36,24 +38,21 @@ def stock_shelf(models: Iterable[Location], words: Source | None, **options: Any
 def build_app(shelf: Shelf) -> gr.Blocks:
     with gr.Blocks(title="hf_lm_course", analytics_enabled=False, delete_cache=(600, limits.IDLE_SECONDS)) as blocks:
         with gr.Row():
-            title = gr.Markdown("# Language models")
+            title = gr.Markdown("# Language models", elem_id="title")
             language = gr.Radio(
                 list(LANGUAGES), value=LANGUAGES[0], show_label=False, container=False, scale=0, min_width=250
             )
         page, endings = Page(blocks, shelf, language), []
         page.translated[title] = {"value": ("# Language models", "# Modèles de langage")}
-        for module in TABS:
+        # A new language redraws only the open tab, as the others are drawn when they open.
+        opened, redraws = gr.State(0), [gr.State(0) for _ in TABS]
+        for index, module in enumerate(TABS):
             with page.make(gr.Tab, label=module.TITLE) as tab:
-                page.openings = [tab.select, language.change, *[blocks.load] * (module is TABS[0])]
+                tab.select(partial(int, index), outputs=opened, **UNSEEN)
+                page.openings = [tab.select, redraws[index].change, *[blocks.load] * (index == 0)]
                 endings.append(module.build(page))
         for ending in filter(None, endings):
-            ending.then(
-                page.refresh_pickers,
-                list(page.pickers),
-                list(page.pickers),
-                api_visibility="private",
-                show_progress="hidden",
-            )
+            ending.then(page.refresh_pickers, list(page.pickers), list(page.pickers), **UNSEEN)
 
         def preferred(request: gr.Request) -> str:
             return LANGUAGES[request.headers.get("accept-language", "").lower().startswith("fr")]
@@ -61,9 +60,11 @@ def build_app(shelf: Shelf) -> gr.Blocks:
         def leave(request: gr.Request) -> None:
             shelf.dismiss(request.session_hash)
 
-        language.change(
-            page.translate, language, list(page.translated), api_visibility="private", show_progress="hidden"
-        )
+        def redraw(index: int, *counts: int) -> dict[gr.State, int]:
+            return {redraws[index]: counts[index] + 1}
+
+        translation = language.change(page.translate, language, list(page.translated), **UNSEEN)
+        translation.then(redraw, [opened, *redraws], redraws, **UNSEEN)
         blocks.load(preferred, outputs=language, api_visibility="private")
         blocks.unload(leave)
     return blocks.queue(max_size=limits.QUEUE, api_open=False)

@@ -10,6 +10,7 @@ from ..terminal import cell
 COLOURS = ("#2f7ed8", "#e8710a", "#1e9e5a", "#d6336c", "#8b5cf6")
 CSS = """
 .gradio-container { max-width: 1280px !important; width: 100%; margin: auto }
+#title { min-width: 18em !important }
 .lm { font-size: 1.05rem; overflow-x: auto; overflow-wrap: anywhere }
 .lm .chip { display: inline-block; white-space: pre; padding: .1em .35em; margin: .12em }
 .lm .chip { border-radius: .3em; text-align: center }
