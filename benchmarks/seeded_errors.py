@@ -133,7 +133,7 @@ def rescore() -> None:
         found = hf_lm_course.rescore(
             asked.model,
             write_lists(asked.split, Path(folder, "a.csv")),
-            dev=write_lists("valid", Path(folder, "dev.csv")),
+            valid=write_lists("valid", Path(folder, "dev.csv")),
         )
     way = (found.wer_before - found.wer_after) / (found.wer_before - found.wer_oracle)
     print(

@@ -5,7 +5,7 @@ from .errors import UserError as UserError
 from .evaluation.likelihood import evaluate as evaluate
 from .evaluation.pairs import pairs as pairs
 from .evaluation.word_vectors import analogies as analogies
-from .evaluation.word_vectors import word_similarity as word_similarity
+from .evaluation.word_vectors import word_ratings as word_ratings
 from .formats.convert import export_model as export_model
 from .formats.convert import import_model as import_model
 from .formats.hub import push as push

@@ -48,13 +48,13 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         raise UserError(f"{path} is cut short or damaged ({error}). Copy or download it again.") from None
 
 
-def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
+def read_lines(path: Path, encoding: str = "utf-8", flag: str = "--encoding") -> Iterator[str]:
     """The lines of a text file, each with its line end written as a newline."""
     try:
         codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     except LookupError:
-        raise UserError(f"--encoding {encoding} is not an encoding. Try utf-8, cp1252, latin-1 or utf-16.") from None
-    remedy = "Name its encoding with --encoding, such as cp1252, latin-1 or utf-16."
+        raise UserError(f"{flag} {encoding} is not an encoding. Try utf-8, cp1252, latin-1 or utf-16.") from None
+    remedy = f"Name its encoding with {flag}, such as cp1252, latin-1 or utf-16."
     with open_bytes(path) as file:
         try:
             for line in io.TextIOWrapper(file, codec):  # type: ignore[type-var]
@@ -67,9 +67,9 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
             raise UserError(f"{path} is not {encoding} text ({error}). {remedy}") from None
 
 
-def read_verbatim(path: Path, encoding: str = "utf-8") -> str:
+def read_verbatim(path: Path, encoding: str, flag: str) -> str:
     """The whole text, with its line ends and any BOM as they are."""
-    for _ in read_lines(path, encoding):  # which says what is wrong with the file, if anything is
+    for _ in read_lines(path, encoding, flag):  # which says what is wrong with the file, if anything is
         pass
     with open_bytes(path) as file:
         return file.read().decode(encoding)
@@ -118,9 +118,13 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
 
 def refuse_to_overwrite(path: Path, overwrite: bool, remedy: str = "") -> None:
     """Hidden files, such as a lock, do not count as earlier work."""
-    taken = any(not file.name.startswith(".") for file in path.iterdir()) if path.is_dir() else path.exists()
-    if taken and not overwrite:
-        raise UserError(f"{path} already holds earlier work. {remedy}Choose another --out, or add --overwrite.")
+    names = sorted(file.name for file in path.iterdir() if not file.name.startswith(".")) if path.is_dir() else []
+    if (names or path.is_file()) and not overwrite:
+        listed = f": {', '.join(names[:4])}{', ...' * (len(names) > 4)}" if names else ""
+        raise UserError(
+            f"{path} already holds earlier work{listed}. {remedy}Choose another --out, or add --overwrite to replace "
+            "any file of the same name."
+        )
 
 
 def public_name(location: Location) -> str:

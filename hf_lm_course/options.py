@@ -157,9 +157,9 @@ class CorrectOptions(ScoringOptions, CorpusOptions):
 @dataclass(kw_only=True)
 class RescoreOptions(ScoringOptions):
     weight: NonNegative | None = None
-    """Of the model's log-probability. By default it is tuned on --dev, or else 1."""
+    """Of the model's log-probability. By default it is tuned on --valid, or else 1."""
     length_bonus: float | None = None
-    """For each word. By default it is tuned on --dev, or else 0."""
+    """For each word. By default it is tuned on --valid, or else 0."""
     encoding: str = "utf-8"
     """The files' encoding, such as cp1252."""
 
@@ -221,7 +221,8 @@ def parse(cls: type[Options], given: Mapping[str, Any]) -> Options:
     types, values = field_types(cls), {}
     for name, value in given.items():
         if name not in types:
-            raise UserError(f"There is no option {name!r}.{did_you_mean(name, types)}")
+            settings = " A model's settings go in set={...}." * ("set" in types)
+            raise UserError(f"There is no option {name!r}.{did_you_mean(name, types)}{settings}")
         if isinstance(value, Mapping):
             value = [f"{key}={_joined(inner)}" for key, inner in value.items()]
         if name == "models" and isinstance(value, list | tuple):

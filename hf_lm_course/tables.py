@@ -147,6 +147,8 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Write CSV, or TSV by the extension. A text that a spreadsheet would run as a formula gets a leading quote."""
+    if extension(path) not in (".csv", ".tsv"):
+        raise UserError(f"Tables are written as .csv or .tsv, which {path} is not.")
 
     def inert(cell: Any) -> Any:
         return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell

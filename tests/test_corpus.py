@@ -4,6 +4,7 @@ import json
 import lzma
 
 import datasets
+import pandas
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -158,3 +159,14 @@ def test_text_written_to_a_table_cannot_run_as_a_formula(tmp_path):
     rows = list(read_table(tmp_path / "a.csv"))
     assert [row.text("text") for row in rows] == ["'=1+1", "' @x", "'-- oui", "a=b"]
     assert rows[0].number("n") == -1.5
+
+
+def test_an_open_file_reads_as_its_path_does(tmp_path):
+    with write(tmp_path, "a.txt", "Il dort.\n\nElle mange.\n").open() as file:
+        assert list(read_corpus(file)) == ["Il dort.", "Elle mange."]
+
+
+@pytest.mark.parametrize("table", [dict, pandas.DataFrame])
+def test_a_table_is_not_read_as_its_column_names(table):
+    with pytest.raises(UserError, match="Pass its column"):
+        read_corpus(table({"text": ["Il dort."]}))

@@ -52,7 +52,7 @@ def test_the_traced_search_returns_what_generate_returns(trained, family, beams)
 
 
 def test_exhaustive_search_matches_brute_force(garden_path):
-    found = hf_lm_course.exhaustive_search(garden_path, steps=2)
+    found = hf_lm_course.exhaustive_search(garden_path, max_new_tokens=2)
     assert (found.greedy, found.best) == (" a c", " b d")
     model = random_model("causal", vocab_size=10)
     rows = torch.tensor([[2, *tokens] for tokens in product(range(10), repeat=3)])

@@ -161,3 +161,12 @@ def test_help_imports_nothing_heavy():
     printed = run_python("-c", script)
     assert "--sample-by" in printed
     assert not any(f"'{name}'" in printed for name in ("torch", "transformers", "numpy", "datasets", "pydantic"))
+
+
+@pytest.mark.parametrize("kind", ["word", "whitespace"])
+def test_the_pipeline_joins_words_to_the_prompt_as_we_do(tmp_path, kind):
+    hf_lm_course.train(["Il dort bien."] * 5, out=tmp_path, model="ngram", tokenizer=kind)
+    pipe = transformers.pipeline("text-generation", str(tmp_path), do_sample=False, max_new_tokens=5)
+    for prompt in ("Il", "Il dort bien" if kind == "word" else "Il dort"):
+        assert pipe(prompt)[0]["generated_text"] == "Il dort bien."
+    assert pipe.tokenizer.decode(pipe.tokenizer("Il dort").input_ids, skip_special_tokens=True) == "Il dort"

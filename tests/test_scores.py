@@ -64,7 +64,9 @@ def test_score_from_a_file_to_a_table(trained, cli, tmp_path):
         "--out",
         tmp_path / "a.csv",
     )
-    assert [(row["text"], row["word"]) for row in csv.DictReader((tmp_path / "a.csv").read_text().splitlines())] == [
+    assert [
+        (row["text_number"], row["word"]) for row in csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
+    ] == [
         ("1", "Le"),
         ("1", "roi"),
         ("2", "'=1+1"),
@@ -139,14 +141,14 @@ def test_rescoring_tunes_on_the_development_lists(trained, tmp_path, cli):
     lists = write(
         tmp_path, "n.csv", "ID;Hypothesis;Score;Reference\r\n" + "".join(f"{';'.join(row)};{GOOD}\r\n" for row in rows)
     )
-    result = json.loads(cli("rescore", trained("causal"), lists, "--dev", lists, "--json"))
+    result = json.loads(cli("rescore", trained("causal"), lists, "--valid", lists, "--json"))
     assert (result["wer_before"], result["wer_after"], result["wer_oracle"]) == (0.1, 0, 0)
     assert rescore(trained("causal"), lists, weight=0).choices == {"a": BAD, "b": GOOD}
     assert rescore(trained("causal"), lists, weight=0, length_bonus=-1).choices["b"] == "Les vaches"
     bare = write(tmp_path, "bare.tsv", f"id\thypothesis\n1\t{BAD}\n1\t{GOOD}\n")
     assert (rescore(trained("causal"), bare).choices, rescore(trained("causal"), bare).wer_after) == ({"1": GOOD}, None)
     with pytest.raises(UserError, match="bare.tsv has no column 'reference'"):
-        rescore(trained("causal"), lists, dev=bare)
+        rescore(trained("causal"), lists, valid=bare)
 
 
 @pytest.mark.slow
@@ -161,3 +163,33 @@ def test_a_words_probability_under_gpt2():
     ]
     expected = after[1, 3797] * after[2, opens].sum() / after[1, opens].sum()
     assert found.words[1].log_prob == pytest.approx(math.log(expected), abs=1e-3)
+
+
+def test_an_unknown_word_is_a_word_of_its_own(corpus, tmp_path):
+    hf_lm_course.train(corpus, out=tmp_path, model="ngram", tokenizer="word")
+    text = "Le zorglub mange une xyzzy qwerty"
+    assert [word.text for word in score(tmp_path, text)[0].words] == text.split()
+
+
+@pytest.mark.parametrize("header", ["phrase correcte;phrase incorrecte", "bad sentence;good sentence"])
+def test_a_header_of_the_users_own_is_not_scored_as_a_pair(tmp_path, header):
+    with pytest.raises(UserError, match="may be a header"):
+        read_pairs(write(tmp_path, "a.csv", f"{header}\n{GOOD};{BAD}\n"))
+
+
+def test_pairs_from_python(trained):
+    assert pairs(trained("causal"), [(GOOD, "La renard le poule"), (GOOD, GOOD)]).accuracy == 0.75
+
+
+def test_the_text_to_correct_has_an_encoding_of_its_own(trained, corpus, cli, tmp_path):
+    (typed := tmp_path / "a.txt").write_bytes("Le renard rusé habite dans la foret.".encode("cp1252"))
+    command = ["correct", trained("causal"), "--file", typed, "--words", corpus, "--out", tmp_path / "b.txt"]
+    with pytest.raises(SystemExit, match="with --file-encoding"):
+        cli(*command)
+    cli(*command, "--file-encoding", "cp1252")
+    assert (tmp_path / "b.txt").read_text("cp1252") == "Le renard rusé habite dans la forêt."
+
+
+def test_a_table_is_not_written_under_another_formats_name(trained, cli, tmp_path):
+    with pytest.raises(SystemExit, match="as .csv or .tsv"):
+        cli("score", trained("ngram"), GOOD, "--out", tmp_path / "a.xlsx")

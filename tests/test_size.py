@@ -57,3 +57,8 @@ def test_refusals():
         size(model="ngram")
     with pytest.raises(UserError, match="no setting 'hiden_size'"):
         size("gpt-3", set={"hiden_size": 8})
+
+
+def test_a_named_model_takes_no_preset():
+    with pytest.raises(UserError, match="shape of its own"):
+        size("gpt-2", preset="large")

@@ -10,7 +10,7 @@ from gensim.models import KeyedVectors
 from helpers import SENTENCES, shared_data, write
 
 import hf_lm_course
-from hf_lm_course import UserError, analogies, export_model, import_model, train, word_similarity, word_vectors
+from hf_lm_course import UserError, analogies, export_model, import_model, train, word_ratings, word_vectors
 from hf_lm_course.models.word2vec import Word2VecConfig, Word2VecModel
 from hf_lm_course.training.word2vec_kernel import compile_kernel
 
@@ -168,7 +168,7 @@ def test_we_read_and_score_other_tools_files_as_gensim_does(tmp_path, name):
     if name != "glove.txt":  # too few words for the benchmarks
         questions, ratings = shared_data("word_eval/questions-words.txt"), shared_data("word_eval/wordsim353.tsv")
         assert analogies(ours, questions).accuracy == pytest.approx(theirs.evaluate_word_analogies(questions)[0])
-        assert word_similarity(ours, ratings).spearman == pytest.approx(
+        assert word_ratings(ours, ratings).spearman == pytest.approx(
             theirs.evaluate_word_pairs(ratings)[1][0], abs=1e-3
         )
 
@@ -205,3 +205,8 @@ def test_text_vectors_as_people_save_them(tmp_path, compass):
 def test_a_bad_vector_file_is_refused_with_the_place(tmp_path, name, content, message):
     with pytest.raises(UserError, match=rf"{name}.*{message}"):
         import_model(write(tmp_path, name, content), out=tmp_path / "m")
+
+
+def test_a_small_corpus_gets_more_passes(tmp_path):
+    result = train(["le roi aime la reine"] * 10, out=tmp_path, model="word2vec", set={"subsample": 0})
+    assert result.tokens == 100 * 10 * 7

@@ -19,19 +19,20 @@ def correct(
     *,
     words: Annotated[list[Path], Parameter(help="The corpus whose words are the candidates.")],
     file: Annotated[Path | None, Parameter(help="A file to correct, in place of TEXT.")] = None,
+    file_encoding: Annotated[str | None, Parameter(help="That file's encoding, if it is not --encoding.")] = None,
     out: Annotated[Path | None, Parameter(help="Write the corrected text here.")] = None,
     overwrite: Overwrite = False,
     options: Annotated[CorrectOptions | None, Flat] = None,
     json: Json = False,
 ) -> None:
     """Correct spelling and agreement, and leave all else as it is."""
-    encoding = (options or CorrectOptions()).encoding
+    encoding = file_encoding or (options or CorrectOptions()).encoding
     if (text is None) == (file is None):
         raise UserError("Give either a text or --file.")
     if out:
         refuse_to_overwrite(out, overwrite)
     result = hf_lm_course.correct(
-        model, read_verbatim(file, encoding) if file else text or "", words=words, **given(options)
+        model, read_verbatim(file, encoding, "--file-encoding") if file else text or "", words=words, **given(options)
     )
     if out:
         with writing(out) as written:

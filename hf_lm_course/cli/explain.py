@@ -58,11 +58,11 @@ def beams(
 
 @app.command
 def search(
-    model: Model, prompt: Prompt = "", /, *, steps: int = 3, options: Loading = None, json: Json = False
+    model: Model, prompt: Prompt = "", /, *, max_new_tokens: int = 3, options: Loading = None, json: Json = False
 ) -> None:
     """The likeliest continuation of all, beside the greedy one."""
     (print_json if json else print_facts)(
-        vars(hf_lm_course.exhaustive_search(model, prompt, steps=steps, **given(options)))
+        vars(hf_lm_course.exhaustive_search(model, prompt, max_new_tokens=max_new_tokens, **given(options)))
     )
 
 

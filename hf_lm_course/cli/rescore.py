@@ -18,7 +18,7 @@ def rescore(
     ],
     /,
     *,
-    dev: Annotated[Path | None, Parameter(help="Lists with references, on which to tune the weights.")] = None,
+    valid: Annotated[Path | None, Parameter(help="Lists with references, on which to tune the weights.")] = None,
     out: Annotated[Path | None, Parameter(help="Write the chosen hypotheses as a table.")] = None,
     overwrite: Overwrite = False,
     options: Annotated[RescoreOptions | None, Flat] = None,
@@ -27,7 +27,7 @@ def rescore(
     """Rerank n-best lists from speech recognition or translation."""
     if out:
         refuse_to_overwrite(out, overwrite)
-    result = hf_lm_course.rescore(model, file, dev=dev, **given(options))
+    result = hf_lm_course.rescore(model, file, valid=valid, **given(options))
     if out:
         write_table(out, ["id", "hypothesis"], result.choices.items())
     if json:

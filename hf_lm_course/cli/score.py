@@ -16,7 +16,9 @@ from .shared import Encoding, Flat, Json, Model, Overwrite, given, print_json, p
 
 def score(
     model: Model,
-    texts: Annotated[list[str] | None, Parameter(help="The texts to score.")] = None,
+    texts: Annotated[
+        list[str] | None, Parameter(help="The texts to score. Put -- before one that starts with a dash.")
+    ] = None,
     /,
     *,
     file: Annotated[Path | None, Parameter(help="A file with one more text on each line.")] = None,
@@ -41,7 +43,7 @@ def score(
             for number, found in enumerate(units, 1)
             for unit in found
         )
-        write_table(out, ["text", by, "start", "end", "log_prob", "surprisal"], rows)
+        write_table(out, ["text_number", by, "start", "end", "log_prob", "surprisal"], rows)
     if json:
         return print_json(results)
     if out:

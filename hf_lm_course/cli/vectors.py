@@ -81,7 +81,7 @@ def ratings(
     json: Json = False,
 ) -> None:
     """Correlate cosines with people's ratings of similarity."""
-    result = hf_lm_course.word_similarity(hf_lm_course.word_vectors(model, **given(options)), file, encoding=encoding)
+    result = hf_lm_course.word_ratings(hf_lm_course.word_vectors(model, **given(options)), file, encoding=encoding)
     (print_json if json else print_facts)(vars(result))
 
 

@@ -1,8 +1,9 @@
 """Where documents come from: text files, tables, folders, Hub datasets, built-in samples and Python objects."""
 
+import io
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -33,6 +34,10 @@ def read_corpus(source: Source, options: CorpusOptions | None = None) -> Corpus:
         raise UserError(f"This dataset has several splits. Pass one of them: {', '.join(map(str, source))}.")
     if isinstance(source, datasets.Dataset | datasets.IterableDataset):
         return Corpus.store(_column(_dataset_rows(source, "the dataset"), options, "the dataset"), "a dataset")
+    if isinstance(source, Mapping) or hasattr(source, "columns"):  # iterating would give the names of its columns
+        raise UserError(f"A {type(source).__name__} is no corpus. Pass its column of texts, such as table['text'].")
+    if isinstance(source, io.TextIOBase):
+        source = (line.removesuffix("\n") for line in source)
     items = iter(source)
     head = list(source) if isinstance(source, list | tuple) else list(islice(items, 1))
     if isinstance(source, list | tuple):

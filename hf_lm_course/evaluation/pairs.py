@@ -28,6 +28,8 @@ COLUMNS = [
     ("correct", "incorrect"),
     ("grammatical", "ungrammatical"),
 ]
+# A short first line with one of these words is likelier a header of the user's own than a pair.
+WRONG = re.compile(r"\b(bad|wrong|incorrecte?s?|(un|a)grammaticale?s?|mauvaise?s?|faux|fausses?|fautives?)\b")
 
 
 class Pair(NamedTuple):
@@ -79,7 +81,7 @@ def _rows(path: Path, encoding: str) -> Iterator[Row]:
         yield from read_table(path, encoding)
     elif {"true", "false"} & set(header):
         yield from _clams_rows(chain([first], lines))
-    elif len(header) == 2 and not any(" " in cell for cell in header):
+    elif len(header) == 2 and _may_be_header(*header):
         raise UserError(f"{first[0]} may be a header or a pair. Start the file with a header: good, bad.")
     else:
         for place, cells in chain([first], lines):
@@ -88,6 +90,11 @@ def _rows(path: Path, encoding: str) -> Iterator[Row]:
                     f"{place}: expected two sentences, or a header with the columns good and bad. {TITLE_HINT}"
                 )
             yield Row(place, dict(zip(COLUMNS[1], cells, strict=True)))
+
+
+def _may_be_header(first: str, second: str) -> bool:
+    longest = max(len(first.split()), len(second.split()))
+    return longest == 1 or (longest <= 3 and bool(WRONG.search(first)) != bool(WRONG.search(second)))
 
 
 def _clams_rows(lines: Iterable[tuple[str, list[str]]]) -> Iterator[Row]:
@@ -122,13 +129,21 @@ def tally(points: list[float]) -> Tally:
     return Tally(accuracy, max(0.0, low), min(1.0, high), count, points.count(0.5))
 
 
-def pairs(model: ModelSource, files: Location | Iterable[Location], **options: Any) -> PairsResult:
-    """Accuracy on files or folders of minimal pairs. The options are those of `PairsOptions`."""
-    asked = parse(PairsOptions, options)
-    paths = [Path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
-    grouped = defaultdict(list)
-    for path in chain.from_iterable(files_in(path, (".txt", *TABLES)) if path.is_dir() else [path] for path in paths):
-        for pair in read_pairs(path, asked.encoding):
+def _pairs_of(source: Location | tuple[str, str], encoding: str) -> list[Pair]:
+    if not isinstance(source, str | os.PathLike):
+        good, bad = source
+        if not (good.strip() and bad.strip()):
+            raise UserError(f"A sentence of the pair {source!r} is empty.")
+        return [Pair(good.strip(), bad.strip(), "pairs")]
+    paths = files_in(Path(source), (".txt", *TABLES)) if Path(source).is_dir() else [Path(source)]
+    return [pair for path in paths for pair in read_pairs(path, encoding)]
+
+
+def pairs(model: ModelSource, data: Location | Iterable[Location | tuple[str, str]], **options: Any) -> PairsResult:
+    """Accuracy on files, folders or (good, bad) tuples of minimal pairs. The options are those of `PairsOptions`."""
+    asked, grouped = parse(PairsOptions, options), defaultdict(list)
+    for source in [data] if isinstance(data, str | os.PathLike) else data:
+        for pair in _pairs_of(source, asked.encoding):
             grouped[pair.phenomenon].append(pair)
     if not grouped:
         raise UserError("Name at least one file of pairs.")

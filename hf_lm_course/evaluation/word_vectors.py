@@ -8,7 +8,8 @@ import torch
 
 from ..errors import UserError
 from ..files import Location, read_lines
-from ..inference.vectors import WordVectors
+from ..inference.loading import ModelSource
+from ..inference.vectors import WordVectors, word_vectors
 from ..options import Count, coerce
 from ..tables import Row, read_cells
 from ..tokenization.words import key
@@ -34,8 +35,11 @@ def _caseless(vectors: WordVectors, top: int) -> dict[str, int]:
     return {key(word): row for row, word in reversed(list(enumerate(vectors.words[:top])))}
 
 
-def analogies(vectors: WordVectors, file: Location, *, top: int = 30_000, encoding: str = "utf-8") -> AnalogyScore:
+def analogies(
+    model: ModelSource | WordVectors, file: Location, *, top: int = 30_000, encoding: str = "utf-8"
+) -> AnalogyScore:
     """Lines `a b c d` ask for the word nearest b - a + c among the `top` most frequent; `: name` starts a section."""
+    vectors = word_vectors(model)
     rows, section, total = _caseless(vectors, coerce("top", top, Count)), "all", 0
     questions = defaultdict(list)
     for number, line in enumerate(read_lines(Path(file), encoding), 1):
@@ -62,10 +66,11 @@ def analogies(vectors: WordVectors, file: Location, *, top: int = 30_000, encodi
     return AnalogyScore(sum(right.values()) / count if count else None, count, count / total, sections)
 
 
-def word_similarity(vectors: WordVectors, file: Location, *, encoding: str = "utf-8") -> SimilarityScore:
+def word_ratings(model: ModelSource | WordVectors, file: Location, *, encoding: str = "utf-8") -> SimilarityScore:
     """Spearman's correlation of cosines with people's ratings, from lines of two words and a number."""
     import pandas
 
+    vectors = word_vectors(model)
     rows, pairs, total, header = _caseless(vectors, len(vectors.words)), [], 0, True
     for place, cells in read_cells(Path(file), encoding, comment="#"):
         if len(cells) < 3:

@@ -119,9 +119,9 @@ def beam_tree(
     return BeamTree(spelt(loaded, [token for token in result if token not in stops]), nodes)
 
 
-def exhaustive_search(model: ModelSource, prompt: str = "", *, steps: int = 3, **options: Any) -> Search:
+def exhaustive_search(model: ModelSource, prompt: str = "", *, max_new_tokens: int = 3, **options: Any) -> Search:
     """The likeliest continuation of all. A prefix already less likely than greedy's whole text needs no extending."""
-    loaded, steps = load(model, **options), coerce("steps", steps, Count)
+    loaded, steps = load(model, **options), coerce("max_new_tokens", max_new_tokens, Count)
     start, stops = prompt_ids(loaded, prompt), stop_tokens(loaded.require("causal", to="generate text"))
     greedy, bound = list[int](), 0.0
     while len(greedy) < steps and not set(greedy) & set(stops):
@@ -132,9 +132,7 @@ def exhaustive_search(model: ModelSource, prompt: str = "", *, steps: int = 3, *
     live: list[tuple[float, list[int]]] = [(0.0, [])]
     for step in range(steps):
         if (explored := explored + len(live)) > MOST_PREFIXES:
-            raise UserError(
-                f"Searching {steps} steps takes more than {MOST_PREFIXES:,} prefixes here. Ask for fewer steps."
-            )
+            raise UserError(f"Searching {steps} tokens takes more than {MOST_PREFIXES:,} prefixes here. Ask for fewer.")
         longer = []
         for first in range(0, len(live), 64):
             part = live[first : first + 64]

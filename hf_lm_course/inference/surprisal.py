@@ -86,7 +86,7 @@ def score(model: ModelSource, texts: str | Iterable[str], **options: Any) -> lis
     loaded = load(model, **only(LoadOptions, asked))
     tokenizer, eos, causal = loaded.tokenizer, boundaries(loaded.tokenizer)[1], loaded.kind == "causal"
     opens_word = np.array([text[:1].isspace() for text in spellings(tokenizer)])
-    opens_word[eos] = True
+    opens_word[[token for token in (eos, unknown_id(tokenizer)) if token is not None]] = True
     groups = None
     if causal and getattr(tokenizer, "kind", None) not in ("word", "whitespace"):
         groups = torch.from_numpy(np.flatnonzero(opens_word)).to(loaded.model.device)

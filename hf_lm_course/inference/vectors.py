@@ -93,6 +93,6 @@ def parse_sum(query: str) -> list[tuple[str, str]]:
     return list(zip(parts[::2], parts[1::2], strict=True))
 
 
-def word_vectors(model: ModelSource, **options: Any) -> WordVectors:
+def word_vectors(model: ModelSource | WordVectors, **options: Any) -> WordVectors:
     """The vectors of a model, ready for questions. The options are those of `LoadOptions`."""
-    return WordVectors(load(model, **options))
+    return model if isinstance(model, WordVectors) else WordVectors(load(model, **options))

@@ -97,12 +97,12 @@ class Candidates:
         return min(grid, key=lambda point: errors[rows, self.choose(*point)].sum())
 
 
-def rescore(model: ModelSource, file: Location, *, dev: Location | None = None, **options: Any) -> Rescoring:
-    """Rerank the lists of `file`, with the weights tuned on `dev`. The options are those of `RescoreOptions`."""
+def rescore(model: ModelSource, file: Location, *, valid: Location | None = None, **options: Any) -> Rescoring:
+    """Rerank the lists of `file`, with the weights tuned on `valid`. The options are those of `RescoreOptions`."""
     asked = parse(RescoreOptions, options)
-    lists, tuning = read_nbest(Path(file), asked.encoding), read_nbest(Path(dev), asked.encoding) if dev else {}
+    lists, tuning = read_nbest(Path(file), asked.encoding), read_nbest(Path(valid), asked.encoding) if valid else {}
     if tuning and not all(entry.reference for entry in tuning.values()):
-        raise UserError(f"{dev} has no column 'reference', and tuning needs it.")
+        raise UserError(f"{valid} has no column 'reference', and tuning needs it.")
     loaded = load(model, **only(LoadOptions, asked))
     weight, bonus = 1.0 if asked.weight is None else asked.weight, asked.length_bonus or 0.0
     if tuning:

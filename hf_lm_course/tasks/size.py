@@ -78,6 +78,8 @@ def size(name: Location | None = None, **options: Any) -> Size:
     if name is None:
         family, values = str(asked.model), resolve_values(asked.model, asked.preset, asked.set, kernel_can_run=False)
         values["vocab_size"] = values.get("bpe_size", DEFAULT_BPE_SIZE)
+    elif (asked.model, asked.preset) != (SizeOptions.model, SizeOptions.preset):
+        raise UserError(f"{name} has a shape of its own: leave out --model and --preset, or change it with --set.")
     else:
         if known := KNOWN.get(str(name).lower()):
             family, values, note = known.family, dict(known.values), known.note

@@ -35,7 +35,7 @@ def learn_tokenizer(
         vocab_size = vocab_size or DEFAULT_BPE_SIZE
     reserved = len(SPECIAL_TOKENS) + len(BYTE_TOKENS) * (kind in ("char", "bpe"))
     if vocab_size is not None and vocab_size <= reserved:
-        raise UserError(f"--vocab-size must be above {reserved}: a {kind} tokenizer reserves that many special tokens.")
+        raise UserError(f"--vocab-size must be above {reserved}: a {kind} tokenizer reserves that many ids.")
     splitter = backend(kind, normalize)
     key = repr((corpus.fingerprint, splitter.to_str(), kind, vocab_size, min_count))
     path = cache_folder() / f"tokenizer-{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"

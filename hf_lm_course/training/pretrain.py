@@ -33,6 +33,7 @@ from .settings import FREE_ON_RESUME, config_fields, training_fields
 OBJECTIVES = {"causal": NextToken, "rnn": TruncatedBackpropagation, "masked": MaskedToken}
 PSEUDO_LIKELIHOOD_BYTES = 10_000
 MOST_DEFAULT_EPOCHS = 10
+KERNEL_TOKENS, MOST_KERNEL_EPOCHS = 10_000_000, 100
 
 
 def train(corpus: Source, *, out: Location, valid: Source | None = None, **options: Any) -> TrainResult:
@@ -158,6 +159,8 @@ def _optimise(
         learner = GradientLearner(accelerator, model, objective(stream, True), validation, settings, seed)
 
     default = Budget(epochs=recipe.values.get("epochs"))
+    if default.epochs and settings.optimizer == "sgd":  # a small corpus needs more passes, and they cost little
+        default.epochs = max(default.epochs, min(MOST_KERNEL_EPOCHS, KERNEL_TOKENS // len(stream)))
     if "steps" in recipe.values:
         default.steps = min(recipe.values["steps"], max(100, MOST_DEFAULT_EPOCHS * learner.steps_per_epoch))
     budget = choose_budget(options, run, default)
