@@ -101,3 +101,9 @@ def test_mistakes_are_found_before_any_training(corpus, tmp_path, options, messa
     with pytest.raises(UserError, match=message):
         compare(corpus, out=tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_trained_model_is_flagged_where_it_may_know_the_held_out_blocks(trained, corpus, tmp_path):
+    notes = {row.name: row.note for row in compare(corpus, out=tmp_path, models=["ngram", trained("ngram")])}
+    assert not notes["ngram"]
+    assert "may have trained on this text" in notes[str(trained("ngram"))]

@@ -148,6 +148,20 @@ def test_history_is_trimmed_to_the_context(trained):
     prompt = conversation.prompt([*conversation.messages, {"role": "user", "content": "Le roi"}])
     assert (len(conversation.messages), len(prompt) <= 32, prompt[0]) == (8, True, 2)
     assert "Le roi" in conversation.loaded.tokenizer.decode(prompt)
+    roomy = hf_lm_course.chat(trained("rnn"), max_new_tokens=3)
+    assert roomy.loaded.tokenizer.decode(roomy.prompt(conversation.messages[:7])).count("La vache") >= 4
+
+
+def test_a_model_that_completes_stays_one_when_exported_and_cannot_learn_to_chat(corpus, tmp_path):
+    hf_lm_course.train(corpus, out=tmp_path / "base", preset="llama", steps=1, valid="none", set={"hidden_size": 16})
+    data = write(tmp_path, "a.csv", "source,target\nLe roi,La reine\n")
+    finetune(tmp_path / "base", data, task="complete", out=tmp_path / "ours", steps=1)
+    hf_lm_course.export_model(tmp_path / "ours", format="llama", out=tmp_path / "stock")
+    hf_lm_course.import_model(tmp_path / "stock", out=tmp_path / "back")
+    for name in ("ours", "stock", "back"):
+        assert hf_lm_course.generate(tmp_path / name, "Le roi", max_new_tokens=1).text.startswith("Le roi\n")
+    with pytest.raises(UserError, match="one source at a time"):
+        finetune(tmp_path / "ours", data, task="chat", out=tmp_path / "chat")
 
 
 @pytest.mark.parametrize(

@@ -136,3 +136,9 @@ def test_eval_on_gpt2_is_the_chain_rule():
     result = evaluate(gpt2, texts)
     assert (result.tokens, result.unknown_rate, result.lossy) == (sum(map(len, framed)) - 2, 0, False)
     assert result.bits_per_byte == pytest.approx(nats / math.log(2) / len("".join(texts).encode()), abs=1e-4)
+
+
+@pytest.mark.parametrize("options", [{"window": 2}, {"window": 999}, {"stride": 4}])
+def test_a_masked_model_refuses_windows_that_mean_nothing(trained, options):
+    with pytest.raises(UserError, match=f"--{min(options)}"):
+        evaluate(trained("masked"), ["Le roi aime la reine."], **options)

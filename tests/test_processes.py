@@ -11,7 +11,7 @@ import time
 
 import psutil
 import pytest
-from helpers import assert_same_weights, run_python
+from helpers import ROOT, assert_same_weights, run_python
 
 from hf_lm_course import train
 from hf_lm_course.training.run import read_metrics
@@ -108,3 +108,15 @@ def test_two_processes_give_the_weights_of_one_and_resume_after_a_kill(corpus, t
     assert read_metrics(tmp_path / "two")[-1]["valid_loss"] == pytest.approx(
         read_metrics(tmp_path / "one")[-1]["valid_loss"], abs=1e-4
     )
+
+
+@pytest.mark.slow
+def test_fsdp_trains_and_resumes_to_the_weights_of_ddp(tmp_path):
+    script = ROOT / "tests" / "sharded_run.py"
+    processes = [subprocess.Popen([sys.executable, script, tmp_path, rank]) for rank in "01"]
+    try:
+        assert [process.wait(300) for process in processes] == [0, 0]
+    finally:
+        for process in processes:
+            process.kill()
+    assert_same_weights(tmp_path / "fsdp", tmp_path / "ddp", tolerance=1e-4)

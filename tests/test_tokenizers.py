@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from helpers import SENTENCES, tokenizer_for, write
 from hypothesis import example, given
@@ -14,6 +15,11 @@ from hf_lm_course.tokenization.ids import encode, is_lossy, tokenize_corpus
 
 LECTURE = ["hug"] * 10 + ["pug"] * 5 + ["pun"] * 12 + ["bun"] * 4 + ["hugs"] * 5
 TYPOGRAPHY = "Y a-t-il quelqu'un\u00a0? L’œuf\u202f: «\tvrai  » ! "
+
+
+def documents_of(texts, tokenizer):
+    stream = tokenize_corpus(read_corpus(texts), tokenizer)
+    return np.split(stream.ids, stream.offsets[1:-1])
 
 
 @pytest.fixture(scope="module", params=["char", "bpe"])
@@ -49,7 +55,7 @@ def test_any_string_round_trips_after_a_reload(lossless, text):
 def test_special_tokens_in_a_corpus_are_plain_text(kind):
     texts = [" ".join(SPECIAL_TOKENS), "a[MASK]b"]
     tokenizer = tokenizer_for(texts, kind)
-    for document in tokenize_corpus(read_corpus(texts), tokenizer).documents():
+    for document in documents_of(texts, tokenizer):
         assert (document[0], document[-1]) == (tokenizer.bos_token_id, tokenizer.eos_token_id)
         assert not set(document[1:-1]) & set(tokenizer.all_special_ids)
 
@@ -92,7 +98,7 @@ def test_the_cached_stream_is_the_plain_encoding_even_of_documents_cut_in_pieces
     monkeypatch.setattr(ids_module, "PIECE_CHARACTERS", 40)
     texts = [*SENTENCES[:20], "  " + "\n".join(SENTENCES[20:60]) + " ", TYPOGRAPHY, "\u00a0a\x0bb\x1cc\u2028d"]
     tokenizer = tokenizer_for(SENTENCES[:30], kind)
-    found = [document[1:-1].tolist() for document in tokenize_corpus(read_corpus(texts), tokenizer).documents()]
+    found = [document[1:-1].tolist() for document in documents_of(texts, tokenizer)]
     assert found == encode(tokenizer, texts)
 
 

@@ -6,6 +6,7 @@ import signal
 import numpy as np
 import pytest
 import torch
+import transformers
 from helpers import (
     FAMILIES,
     SENTENCES,
@@ -22,6 +23,7 @@ from hf_lm_course import UserError, evaluate, train
 from hf_lm_course.corpus import read_corpus
 from hf_lm_course.errors import Diverged, Interrupted
 from hf_lm_course.models import CausalConfig, RNNConfig
+from hf_lm_course.models.attention import SelfAttention
 from hf_lm_course.models.heads import IGNORE
 from hf_lm_course.options import RunOptions, TrainOptions
 from hf_lm_course.tokenization.ids import tokenize_corpus
@@ -29,7 +31,7 @@ from hf_lm_course.tokenization.words import continues_word
 from hf_lm_course.training import loop, presets, run
 from hf_lm_course.training.learner import GradientLearner, bfloat16_pays, start_accelerator
 from hf_lm_course.training.objectives import MaskedToken, NextToken, Objective, TruncatedBackpropagation
-from hf_lm_course.training.optimizer import rate_factor
+from hf_lm_course.training.optimizer import MuonAdamW, rate_factor
 from hf_lm_course.training.recipe import resolve_values
 from hf_lm_course.training.settings import TrainingSettings
 
@@ -178,7 +180,9 @@ def test_a_run_leaves_its_metrics_curve_and_card(trained):
 
 
 def test_budgets(corpus, tmp_path):
-    assert quick(corpus, tmp_path / "a", minutes=0.01).train_seconds >= 0.6
+    quick(corpus, tmp_path / "a", minutes=0.01)
+    *_, before, _ = (entry["seconds"] for entry in run.read_metrics(tmp_path / "a"))
+    assert before < 0.6 <= run.read_record(tmp_path / "a")["result"]["train_seconds"]
     result = quick(corpus, tmp_path / "b", epochs=2)
     assert len(result.epoch_losses) == 2
     assert quick(corpus, tmp_path / "b", epochs=3, resume=True).steps == result.steps * 3 // 2
@@ -192,13 +196,64 @@ def test_the_weights_with_the_best_validation_loss_are_kept(tmp_path):
     assert evaluate(tmp_path, ["b a b b"]).loss == pytest.approx(losses[result.kept_step], abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    "settings", [{"mixed_precision": "bf16"}, {"gradient_checkpointing": True}, {"max_grad_norm": 0.5}]
-)
-def test_ways_of_computing_give_nearly_the_same_loss(corpus, tmp_path, settings):
-    assert quick(corpus, tmp_path / "a", set=settings).train_loss == pytest.approx(
-        quick(corpus, tmp_path / "b").train_loss, abs=0.15
-    )
+def test_bfloat16_gives_nearly_the_same_loss(corpus, tmp_path):
+    rounded, plain = (quick(corpus, tmp_path / way, set={"mixed_precision": way}).train_loss for way in ("bf16", "no"))
+    assert 0 < abs(rounded - plain) < 0.15
+
+
+def test_checkpointing_computes_blocks_twice_for_the_same_weights(corpus, tmp_path, monkeypatch):
+    calls, forward = [], SelfAttention.forward
+    monkeypatch.setattr(SelfAttention, "forward", lambda *given, **named: calls.append(1) or forward(*given, **named))
+    quick(corpus, tmp_path / "a", valid="none")
+    once = len(calls)
+    quick(corpus, tmp_path / "b", valid="none", set={"gradient_checkpointing": True})
+    assert len(calls) - once == 2 * once
+    assert_same_weights(tmp_path / "a", tmp_path / "b", tolerance=1e-5)
+    with pytest.raises(UserError, match="batch norm's statistics"):
+        quick(corpus, tmp_path / "c", set={"gradient_checkpointing": True, "norm_type": "batch"})
+
+
+def test_the_optimiser_gets_a_clipped_gradient(corpus, tmp_path, monkeypatch):
+    norms, step = [], MuonAdamW.step
+
+    def measured(self, *arguments):
+        gradients = [weight.grad for group in self.param_groups for weight in group["params"]]
+        norms.append(float(torch.nn.utils.get_total_norm(gradients)))
+        return step(self, *arguments)
+
+    monkeypatch.setattr(MuonAdamW, "step", measured)
+    quick(corpus, tmp_path, set={"max_grad_norm": 0.01})
+    assert norms == pytest.approx([0.01] * 12, rel=1e-3)
+
+
+def test_a_setting_that_the_optimiser_never_reads_gets_a_note(corpus, tmp_path, caplog):
+    quick(corpus, tmp_path, set={"optimizer": "adamw", "momentum": 0.5})
+    assert "do nothing: momentum" in caplog.text
+
+
+def test_an_old_model_under_a_failed_run_says_so(corpus, tmp_path, caplog):
+    quick(corpus, tmp_path)
+    evaluate(tmp_path, ["Le roi"])
+    assert "has not finished" not in caplog.text
+    with pytest.raises(Diverged):
+        quick(corpus, tmp_path, overwrite=True, set={"learning_rate": 1e30})
+    evaluate(tmp_path, ["Le roi"])
+    assert "has not finished" in caplog.text
+
+
+@pytest.mark.parametrize("shape", [{"type_vocab_size": -1}, {"hidden_size": 10**10}])
+def test_a_shape_that_torch_refuses_gets_a_message(corpus, tmp_path, shape):
+    with pytest.raises(UserError, match="shape is impossible"):
+        quick(corpus, tmp_path, set=shape)
+
+
+@pytest.mark.parametrize(("family", "expected"), [("causal", "[CLS] le roi"), ("masked", "[CLS] le roi [SEP]")])
+def test_a_borrowed_tokenizer_frames_text_for_our_family(tmp_path, family, expected):
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "le", "roi"]
+    transformers.BertTokenizer({word: index for index, word in enumerate(words)}).save_pretrained(tmp_path / "bert")
+    quick(["le roi"] * 9, tmp_path / "out", family, tokenizer=tmp_path / "bert")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "out")
+    assert tokenizer.decode(tokenizer("le roi").input_ids) == expected
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..corpus import Corpus, Source, read_corpus
 from ..corpus.documents import cut
+from ..errors import UserError
 from ..inference.causal_scores import causal_log_probs
 from ..inference.loading import ModelSource, load
 from ..inference.masked_scores import pseudo_log_probs
@@ -41,6 +42,8 @@ def evaluate(model: ModelSource, corpus: Source, **options: Any) -> Evaluation:
     documents = read_corpus(corpus, settings)
     loaded = load(model, **only(LoadOptions, settings)).require("causal", "masked", to="score text")
     stream, causal = tokenize_corpus(documents, loaded.tokenizer), loaded.kind == "causal"
+    if settings.stride and not causal:
+        raise UserError("A masked model's window is centred on each token in turn, so it takes no --stride.")
     nats, unknown, unscored, done = 0.0, 0, 0, 0
     with progress_bar("Scoring") as update:
         for block in stream.blocks(1_000_000 if loaded.family == "ngram" else 30_000):

@@ -20,10 +20,8 @@ from ..tokenization.ids import Ids, boundaries, unknown_id
 from .escaping import escaped, fields
 
 MARKERS = {"<s>": BOS, "</s>": EOS, "<unk>": UNK, "<UNK>": UNK}
-NEVER, NO_UNK = (
-    -99.0,
-    -100.0,
-)  # the customary log10 of zero, and what KenLM gives an unknown word if the file does not say
+NEVER = -99.0  # the customary log10 of zero
+NO_UNK = -100.0  # what KenLM gives an unknown word if the file does not say
 LN10 = math.log(10)
 
 

@@ -10,6 +10,7 @@ from ..errors import UserError
 from ..inference.loading import LanguageModel
 from ..inference.size import build_model
 from ..models import CONFIGS
+from ..tokenization.build import generic
 from .architectures import ARCHITECTURES, Architecture
 
 
@@ -33,6 +34,11 @@ def _differences(config: Any, required: dict[str, Any]) -> list[str]:
     ]
 
 
+def _task_of(config: Any) -> dict[str, str]:
+    """What a model was fine-tuned for decides how it is prompted."""
+    return {"finetuned_for": config.finetuned_for} if hasattr(config, "finetuned_for") else {}
+
+
 def our_config(theirs: Any) -> Any:
     """The settings that make our Transformer the same function as theirs."""
     if (architecture := ARCHITECTURES.get(theirs.model_type)) is None:
@@ -47,7 +53,7 @@ def our_config(theirs: Any) -> Any:
     if differences := _differences(theirs, required):
         raise UserError(f"Our Transformer cannot express {', '.join(differences)}.")
     try:
-        return CONFIGS[architecture.family](**values)
+        return CONFIGS[architecture.family](**values, **_task_of(theirs))
     except ValueError as error:
         raise UserError(f"Our Transformer cannot express this model: {error}.") from None
 
@@ -90,7 +96,9 @@ def to_stock(loaded: LanguageModel, target: str) -> LanguageModel:
         }
     if target == "bert":  # it always has a table of types, which may be one row of zeros
         values["type_vocab_size"] = config.type_vocab_size or 1
-    model = getattr(transformers, architecture.model_class)(transformers.AutoConfig.for_model(target, **values))
+    model = getattr(transformers, architecture.model_class)(
+        transformers.AutoConfig.for_model(target, **values, **_task_of(config))
+    )
 
     theirs = {name: torch.zeros_like(weight) for name, weight in model.state_dict().items()}
     for ours, weight in loaded.model.state_dict().items():
@@ -103,17 +111,5 @@ def to_stock(loaded: LanguageModel, target: str) -> LanguageModel:
     model.load_state_dict(theirs)
     if loaded.kind == "causal":
         model.generation_config = copy.deepcopy(loaded.model.generation_config)
-    return LanguageModel(model.eval(), _stock_tokenizer(loaded.tokenizer), loaded.name)
-
-
-def _stock_tokenizer(tokenizer: Any) -> Any:
-    if not hasattr(tokenizer, "kind"):
-        return tokenizer
-    return transformers.TokenizersBackend(
-        tokenizer_object=tokenizer.backend_tokenizer,
-        chat_template=tokenizer.chat_template,
-        model_input_names=tokenizer.model_input_names,
-        model_max_length=tokenizer.model_max_length,
-        extra_special_tokens=tokenizer.extra_special_tokens,
-        **tokenizer.special_tokens_map,
-    )
+    tokenizer = generic(loaded.tokenizer) if hasattr(loaded.tokenizer, "kind") else loaded.tokenizer
+    return LanguageModel(model.eval(), tokenizer, loaded.name)

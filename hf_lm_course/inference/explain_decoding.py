@@ -12,7 +12,7 @@ from ..options import Count, DecodingOptions, LoadOptions, coerce, only, parse
 from ..tokenization.ids import boundaries, encode
 from ..tokenization.words import shown_token
 from .decoding import beam_search, draw, prompt_ids, sampling_distribution, seeded, stop_tokens
-from .loading import LanguageModel, ModelSource, load
+from .loading import LanguageModel, ModelSource, load, require_room
 from .masked_scores import masked_logits
 from .stepping import Stepper
 
@@ -151,8 +151,7 @@ def exhaustive_search(model: ModelSource, prompt: str = "", *, max_new_tokens: i
 
 
 def _masked_distribution(loaded: LanguageModel, ids: list[int], place: int) -> Tensor:
-    if len(ids) > (loaded.require("masked", to="fill a mask").context or len(ids)):
-        raise UserError(f"That makes {len(ids)} tokens, and {loaded.name} reads {loaded.context} at most.")
+    require_room(loaded.require("masked", to="fill a mask"), ids)
     row = torch.tensor([ids], device=loaded.model.device)
     logits = masked_logits(loaded, row, torch.ones_like(row).bool(), row.new_tensor([place]))[0].cpu()
     return logits.index_fill(0, torch.tensor(loaded.tokenizer.all_special_ids), -torch.inf).softmax(0)

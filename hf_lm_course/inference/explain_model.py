@@ -16,7 +16,7 @@ from ..options import Count, coerce
 from ..tokenization.ids import boundaries
 from .decoding import prompt_ids
 from .explain_decoding import next_log_probs, spelt
-from .loading import LanguageModel, ModelSource, load
+from .loading import LanguageModel, ModelSource, load, require_room
 from .surprisal import score
 
 
@@ -59,8 +59,7 @@ def attention(model: ModelSource, text: str, **options: Any) -> Attention:
     if not hasattr(loaded.model.config, "num_attention_heads"):
         raise UserError(f"{loaded.name} has no attention: that takes a Transformer.")
     ids = prompt_ids(loaded, text) + [boundaries(loaded.tokenizer)[1]] * (loaded.kind != "causal")
-    if len(ids) > (loaded.context or len(ids)):
-        raise UserError(f"That makes {len(ids)} tokens, and {loaded.name} reads {loaded.context} at most.")
+    require_room(loaded, ids)
     if not loaded.family:  # the stock fused kernels show nothing, and other threads may be using them
         loaded = LanguageModel(_eager_twin(loaded.model), loaded.tokenizer)
     with torch.inference_mode():

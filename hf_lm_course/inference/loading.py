@@ -15,6 +15,7 @@ from ..errors import UserError, first_line
 from ..files import Location
 from ..models import CONFIGS
 from ..options import LoadOptions, parse
+from ..terminal import log
 
 Kind = Literal["causal", "masked", "other"]
 
@@ -51,6 +52,11 @@ class LanguageModel:
 
 
 ModelSource = Location | LanguageModel | tuple[Any, Any]
+
+
+def require_room(loaded: LanguageModel, ids: list[int]) -> None:
+    if loaded.context and len(ids) > loaded.context:
+        raise UserError(f"That makes {len(ids)} tokens, and {loaded.name} reads {loaded.context} at most.")
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -110,9 +116,12 @@ def load(model: ModelSource, **options: Any) -> LanguageModel:
         return LanguageModel(model[0].eval(), model[1])
     device, trust = pick_device(settings.device), settings.trust_remote_code
     with reading(model) as name:
+        record = Path(name, "run.json")
         if Path(name).is_dir() and not Path(name, "config.json").exists():
-            unfinished = " Its training did not finish: run it again with --resume." * Path(name, "run.json").exists()
+            unfinished = " Its training did not finish: run it again with --resume." * record.exists()
             raise UserError(f"{name} holds no model: it has no config.json.{unfinished}")
+        if record.exists() and b'"result":' not in record.read_bytes():
+            log.warning("The latest run in %s has not finished: this is the model that was last saved there.", name)
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=trust)
         if config.is_encoder_decoder:
             raise UserError(f"{name} is an encoder-decoder model, which hf_lm_course does not run.")

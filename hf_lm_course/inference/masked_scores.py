@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..errors import UserError
 from ..tokenization.ids import Ids, TokenStream
 from ..tokenization.words import continues_word
 from .causal_scores import batches_by_length, most_logits, padded_rows
@@ -32,7 +33,9 @@ def pseudo_log_probs(
     """One figure for each id of the stream, in nats; 0 for the two tokens that frame each document."""
     model: Any = loaded.model
     ids, offsets = stream.ids, stream.offsets
-    size = min(window or 2**62, loaded.context or 2 * getattr(model.config, "window", 256) + 3)
+    if window and not 3 <= window <= (loaded.context or window):
+        raise UserError(f"--window must hold BOS, a token and EOS, and cannot exceed {loaded.name}'s context.")
+    size = window or loaded.context or 2 * getattr(model.config, "window", 256) + 3
     framing = np.zeros(len(ids), bool)
     framing[offsets[:-1]] = framing[offsets[1:] - 1] = True
     word = np.cumsum(~continues_word(loaded.tokenizer, ids))

@@ -41,7 +41,7 @@ def build_model(config: Any) -> Any:
         head = "AutoModelForCausalLM" if "AutoModelForCausalLM" in config.auto_classes else "AutoModelForMaskedLM"
     try:
         return getattr(transformers, head).from_config(config, trust_remote_code=False)
-    except ValueError as error:
+    except (ValueError, RuntimeError) as error:
         raise UserError(f"This shape is impossible: {first_line(error)}.") from None
 
 

@@ -11,7 +11,7 @@ import torch
 from ..errors import UserError
 from ..options import LoadOptions, ScoreOptions, only, parse
 from ..tokenization.explain import tokens_of
-from ..tokenization.ids import Ids, TokenStream, boundaries, encode, unknown_id
+from ..tokenization.ids import Ids, TokenStream, boundaries, encode, is_word_level, unknown_id
 from ..tokenization.words import spellings
 from .causal_scores import causal_log_probs
 from .decoding import prompt_ids
@@ -88,7 +88,7 @@ def score(model: ModelSource, texts: str | Iterable[str], **options: Any) -> lis
     opens_word = np.array([text[:1].isspace() for text in spellings(tokenizer)])
     opens_word[[token for token in (eos, unknown_id(tokenizer)) if token is not None]] = True
     groups = None
-    if causal and getattr(tokenizer, "kind", None) not in ("word", "whitespace"):
+    if causal and not is_word_level(tokenizer):
         groups = torch.from_numpy(np.flatnonzero(opens_word)).to(loaded.model.device)
 
     parts = [joined(asked.context, text, asked.separator) for text in texts]

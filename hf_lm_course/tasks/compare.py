@@ -38,10 +38,11 @@ def compare(
 ) -> list[Contender]:
     """The rows, best first. They are ranked on `test`, else on the validation text. See `CompareOptions`."""
     asked, folder = parse(CompareOptions, options), Path(out)
-    entries = plan(asked)
     with claim(folder, asked.resume, asked.overwrite, RECORD):
         documents = read_corpus(corpus, asked)
-        if valid is not None or any(entry.runs for entry in entries):
+        entries = plan(asked, documents.bytes)
+        trains = any(entry.runs for entry in entries)
+        if valid is not None or trains:
             training, held_out = split_corpus(documents, valid, asked, asked.seed)
         else:  # nothing to train: the corpus is the test
             training, held_out = documents, documents
@@ -49,6 +50,9 @@ def compare(
             raise UserError("There is no held-out text to compare on. Use a longer corpus, or give --valid or --test.")
         comparison = Comparison(folder, asked, training, held_out, judged_on)
         rows = sorted((_summarise(entry.name, comparison.results(entry)) for entry in entries), key=_rank)
+        if trains and valid is None and test is None:  # the blocks are held out from the new models only
+            for row in (row for row in rows if Entry(row.name) in entries):
+                row.note = "; ".join(filter(None, [row.note, "may have trained on this text: give --test"]))
         write_reports(folder, rows, training.name, judged_on)
         return rows
 

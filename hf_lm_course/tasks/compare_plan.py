@@ -9,6 +9,7 @@ from ..errors import UserError, did_you_mean
 from ..inference.loading import load_tokenizer
 from ..options import CompareOptions, Family, RecipeOptions, TrainOptions, assignments, field_types, only, parse
 from ..tokenization.build import KINDS
+from ..training.presets import choose_preset
 from ..training.recipe import resolve_values, reuse_tokenizer
 from ..training.settings import config_fields, training_fields
 
@@ -25,7 +26,7 @@ class Entry:
     runs: list[dict[str, Any]] = field(default_factory=list)
 
 
-def plan(asked: CompareOptions) -> list[Entry]:
+def plan(asked: CompareOptions, corpus_bytes: int) -> list[Entry]:
     """Cross the families with the variations. A setting goes to the families that have it, and must suit one."""
     changes = assignments(asked.set)
     variations = {
@@ -73,7 +74,7 @@ def plan(asked: CompareOptions) -> list[Entry]:
             )
             run["set"] = {key: value for key, value in (changes | choice).items() if key in known[name]}
             checked = parse(TrainOptions, run)
-            resolve_values(name, checked.preset or "small", checked.set)
+            resolve_values(name, checked.preset or choose_preset(checked, corpus_bytes), checked.set)
             if checked.tokenizer not in (None, *KINDS):
                 reuse_tokenizer(checked, checked.trust_remote_code)
             label = " ".join([name, *(f"{key}={value}" for key, value in choice.items())])

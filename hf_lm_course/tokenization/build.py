@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
+from transformers import TokenizersBackend
 
 from ..models import CourseTokenizer
+from .ids import frame
 
 KINDS = ("char", "word", "whitespace", "bpe")
 PAD, UNK, BOS, EOS, MASK = "[PAD]", "[UNK]", "<|begin_of_text|>", "<|end_of_text|>", "[MASK]"
@@ -80,13 +82,7 @@ def assemble(
 
 def wrap(tokenizer: Tokenizer, kind: str, masked: bool = False) -> CourseTokenizer:
     """Make it a Hugging Face tokenizer. For a causal model it adds BOS; for a masked one, BOS and EOS."""
-    end = f" {EOS}" * masked
-    tokenizer.post_processor = processors.TemplateProcessing(
-        single=f"{BOS} $A{end}",
-        pair=f"{BOS} $A {EOS} $B{end}",
-        special_tokens=[(token, SPECIAL_TOKENS.index(token)) for token in (BOS, EOS)],
-    )
-    return CourseTokenizer(
+    wrapped = CourseTokenizer(
         tokenizer_object=tokenizer,
         tokenizer_kind=kind,
         pad_token=PAD,
@@ -98,4 +94,18 @@ def wrap(tokenizer: Tokenizer, kind: str, masked: bool = False) -> CourseTokeniz
         extra_special_tokens=[HEADER_START, HEADER_END],
         chat_template=CHAT_TEMPLATE,
         clean_up_tokenization_spaces=False,
+    )
+    frame(wrapped, closed=masked)
+    return wrapped
+
+
+def generic(tokenizer: Any) -> TokenizersBackend:
+    """The same tokenizer in the stock class that loads its tokenizer.json as it is, and needs no code of its own."""
+    return TokenizersBackend(
+        tokenizer_object=tokenizer.backend_tokenizer,
+        chat_template=tokenizer.chat_template,
+        model_input_names=tokenizer.model_input_names,
+        model_max_length=tokenizer.model_max_length,
+        extra_special_tokens=tokenizer.extra_special_tokens,
+        **tokenizer.special_tokens_map,
     )

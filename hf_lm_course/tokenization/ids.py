@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from filelock import FileLock
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, processors
 
 from ..corpus import Corpus
 from ..corpus.documents import batched, cut
@@ -32,6 +32,20 @@ def boundaries(tokenizer: Any) -> tuple[int, int]:
     if end is None:
         raise UserError(f"The tokenizer of {tokenizer.name_or_path} has no token for the end of a text.")
     return next(token for token in (tokenizer.bos_token_id, tokenizer.cls_token_id, end) if token is not None), end
+
+
+def frame(tokenizer: Any, closed: bool) -> None:
+    """Make any tokenizer put BOS before a text, and EOS after it if `closed`."""
+    special = [(tokenizer.convert_ids_to_tokens(token), token) for token in boundaries(tokenizer)]
+    (bos, _), (eos, _) = special
+    end = f" {eos}" * closed
+    tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(
+        single=f"{bos} $A{end}", pair=f"{bos} $A {eos} $B{end}", special_tokens=list(set(special))
+    )
+
+
+def is_word_level(tokenizer: Any) -> bool:
+    return getattr(tokenizer, "kind", None) in ("word", "whitespace")
 
 
 def unknown_id(tokenizer: Any) -> int | None:
@@ -91,7 +105,7 @@ def encode_flat(tokenizer: Any, texts: list[str], known: dict[str, list[int]]) -
 
     `known` remembers chunks between calls.
     """
-    if getattr(tokenizer, "kind", None) not in ("word", "whitespace"):
+    if not is_word_level(tokenizer):
         return _flatten(encode(tokenizer, texts))
     # These two never look across white space, so each distinct chunk needs tokenizing only once.
     distinct, occurrences, text_offsets = distinct_chunks(texts)
@@ -113,9 +127,6 @@ class TokenStream:
 
     def __len__(self) -> int:
         return len(self.ids)
-
-    def documents(self) -> Iterator[Ids]:
-        return (self.ids[start:end] for start, end in zip(self.offsets[:-1], self.offsets[1:], strict=True))
 
     def blocks(self, tokens: int = 1_000_000) -> Iterator["TokenStream"]:
         """Runs of whole documents, of about this many tokens."""
@@ -157,7 +168,6 @@ def tokenize_corpus(corpus: Corpus, tokenizer: Any) -> TokenStream:
 
 def _encode_blocks(corpus: Corpus, tokenizer: Any, bos: int, eos: int) -> Iterator[tuple[Ids, Ids]]:
     """Stretches of the stream, each with the places where documents end in it."""
-    by_chunks = getattr(tokenizer, "kind", None) in ("word", "whitespace")
     closes: list[bool] = []  # for each piece of the batch, whether it is the last of its document
 
     def pieces() -> Iterator[str]:
@@ -169,7 +179,7 @@ def _encode_blocks(corpus: Corpus, tokenizer: Any, bos: int, eos: int) -> Iterat
                 yield piece
 
     opens, known = True, dict[str, list[int]]()
-    for batch in batched(pieces(), 8_000_000 if by_chunks else 500_000):
+    for batch in batched(pieces(), 8_000_000 if is_word_level(tokenizer) else 500_000):
         ids, offsets = encode_flat(tokenizer, batch, known)
         wanted = np.column_stack([[opens, *closes[:-1]], closes]).ravel()
         places = np.column_stack([offsets[:-1], offsets[1:]]).ravel()[wanted]

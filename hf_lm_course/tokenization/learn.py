@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 from tokenizers import Tokenizer, trainers
 
 from ..corpus import Corpus
@@ -39,11 +40,19 @@ def learn_tokenizer(
     splitter = backend(kind, normalize)
     key = repr((corpus.fingerprint, splitter.to_str(), kind, vocab_size, min_count))
     path = cache_folder() / f"tokenizer-{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
-    if path.exists():
-        return wrap(Tokenizer.from_file(str(path)), kind, masked)
+    with FileLock(path.with_name(f".{path.name}.lock")):  # of several processes, one learns while the others wait
+        if path.exists():
+            return wrap(Tokenizer.from_file(str(path)), kind, masked)
+        log.info("Learning a %s vocabulary from %s.", kind, corpus.name)
+        room = None if vocab_size is None else vocab_size - reserved
+        tokenizer = assemble(kind, *_learn(corpus, kind, splitter, room, min_count), normalize)
+        write_text(path, tokenizer.to_str())
+    return wrap(tokenizer, kind, masked)
 
-    log.info("Learning a %s vocabulary from %s.", kind, corpus.name)
-    room = None if vocab_size is None else vocab_size - reserved
+
+def _learn(
+    corpus: Corpus, kind: str, splitter: Tokenizer, room: int | None, min_count: int
+) -> tuple[list[str], list[tuple[str, str]]]:
     merges: list[tuple[str, str]] = []
     if kind in ("char", "bpe"):
         tokens = most_frequent(count_characters(corpus, splitter), room)
@@ -52,9 +61,7 @@ def learn_tokenizer(
             tokens += dict.fromkeys(left + right for left, right in merges)
     elif not (tokens := most_frequent(count_words(corpus, splitter), room, min_count)):
         raise UserError(f"No word of {corpus.name} occurs {min_count} times. Use more text, or --set min_count=1.")
-    tokenizer = assemble(kind, tokens, merges, normalize)
-    write_text(path, tokenizer.to_str())
-    return wrap(tokenizer, kind, masked)
+    return tokens, merges
 
 
 def most_frequent(counts: Counter[str], room: int | None, min_count: int = 1) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .ids import Ids, per_tokenizer, plain_backend, unknown_id
+from .ids import Ids, is_word_level, per_tokenizer, plain_backend, unknown_id
 
 
 def key(word: str) -> str:
@@ -18,7 +18,7 @@ def spellings(tokenizer: Any) -> list[str]:
     """What each token adds to a text that it continues: " renard", "nard", or nothing for a special token."""
     backend = plain_backend(tokenizer)
     tokens = range(backend.get_vocab_size())
-    if getattr(tokenizer, "kind", None) in ("word", "whitespace"):
+    if is_word_level(tokenizer):
         found = [f" {backend.id_to_token(token)}" for token in tokens]
     else:
         lead = backend.encode("a", add_special_tokens=False).ids

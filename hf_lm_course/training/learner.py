@@ -46,10 +46,11 @@ def bfloat16_pays(device: torch.device, options: RunOptions, config: Any) -> boo
 
     Even then only a run against the clock takes it: a budget in steps is for results that can be repeated closely.
     """
+    if not hasattr(config, "num_attention_heads"):  # an RNN's state would gather rounding errors
+        return False
     if device.type != "cpu":
         return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    wide = hasattr(config, "num_attention_heads") and config.hidden_size >= 128
-    return bool(options.minutes and wide and torch.cpu.get_capabilities().get("avx512_bf16"))
+    return bool(options.minutes and config.hidden_size >= 128 and torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def start_accelerator(options: RunOptions, settings: TrainingSettings, config: Any, folder: str) -> Accelerator:
@@ -95,6 +96,8 @@ class GradientLearner:
         if self.sharded:  # a sharded head is gathered only when it is called, and the chunked loss reads its weight
             model.takes_targets = False
         if settings.gradient_checkpointing:
+            if getattr(model.config, "norm_type", None) == "batch":
+                raise UserError("gradient_checkpointing runs each block twice, which skews batch norm's statistics.")
             model.activation_checkpointing_enable()
         if settings.compile:  # the blocks are alike, so one compilation serves them all
             for module in model.modules():

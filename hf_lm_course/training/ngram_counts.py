@@ -16,7 +16,7 @@ from ..models.ngram import NgramForCausalLM
 from ..terminal import log
 from ..tokenization.ids import Ids, TokenStream
 
-NEVER = -99 * np.log(10)  # how ARPA files write the log-probability of a token that is never predicted
+LOG_ZERO = -99 * np.log(10)  # how ARPA files write the log-probability of a token that is never predicted
 FALLBACK_DISCOUNTS = [0.5, 1.0, 1.5]
 
 
@@ -157,7 +157,7 @@ def count_ngrams(stream: TokenStream, config: Any, unpredictable: list[int]) -> 
         keys[here] += level.tokens
         config.ngram_counts.append(len(shares))
         level, lower, below, start = above, shares, start, here.stop
-    log_probs[unpredictable] = NEVER
+    log_probs[unpredictable] = LOG_ZERO
     arrays = {
         "keys": keys[:start],
         "counts": counts[:start],

@@ -12,12 +12,12 @@ from ..inference.loading import load_tokenizer, pick_device
 from ..inference.size import count_parameters, size_of
 from ..memory import require_memory
 from ..options import TokenizerOptions, TrainOptions, assignments
-from ..terminal import process_count
-from ..tokenization.build import KINDS, MASK, wrap
-from ..tokenization.ids import boundaries
+from ..terminal import log, process_count
+from ..tokenization.build import KINDS, MASK, generic, wrap
+from ..tokenization.ids import boundaries, frame
 from ..tokenization.learn import learn_tokenizer
 from .presets import OPTIMIZER_DEFAULTS, Values, preset_values
-from .settings import TrainingSettings, config_fields, make_config, make_settings, training_fields, typed
+from .settings import UNREAD_BY, TrainingSettings, config_fields, make_config, make_settings, training_fields, typed
 
 MOST_WORDS_FOR_A_SOFTMAX = 20_000
 
@@ -80,10 +80,12 @@ def _tokenizer(corpus: Corpus, options: TrainOptions, values: Values) -> Any:
     kind, masked = options.tokenizer or ("word" if family == "word2vec" else "bpe"), family in ("masked", "word2vec")
     if kind not in KINDS:
         tokenizer = reuse_tokenizer(options, options.trust_remote_code)
-        if hasattr(tokenizer, "kind"):  # ours frames a text for the family that uses it
-            tokenizer = wrap(tokenizer.backend_tokenizer, tokenizer.kind, masked)
-        elif masked and tokenizer.mask_token is None:
+        if hasattr(tokenizer, "kind"):
+            return wrap(tokenizer.backend_tokenizer, tokenizer.kind, masked)
+        if masked and tokenizer.mask_token is None:
             tokenizer.add_special_tokens({"mask_token": MASK})
+        tokenizer = generic(tokenizer)  # BERT's own class would put its own frame back on loading
+        frame(tokenizer, closed=masked)
         return tokenizer
     default = {
         "bpe": values.get("bpe_size"),
@@ -99,6 +101,8 @@ def make_recipe(corpus: Corpus, options: TrainOptions, preset: str, saved: Value
     alone_on_cpu = device == torch.device("cpu") and process_count() == 1
     values = resolve_values(family, preset, options.set, alone_on_cpu, saved)
     settings, tokenizer = make_settings(values), _tokenizer(corpus, options, values)
+    if unread := sorted(assignments(options.set).keys() & UNREAD_BY[settings.optimizer]):
+        log.warning("With optimizer=%s, these settings do nothing: %s.", settings.optimizer, ", ".join(unread))
     bos, eos = boundaries(tokenizer)
     special = {"bos_token_id": bos, "eos_token_id": eos, "pad_token_id": tokenizer.pad_token_id}
     config = make_config(family, values, vocab_size=len(tokenizer), **special)

@@ -62,6 +62,13 @@ ONLY_FOR = {
     "gradient_checkpointing": ("causal", "masked"),
     "zero_init": ("causal", "masked", "rnn"),
 }
+_MUON = {"embedding_rate", "head_rate", "momentum", "newton_schulz_steps"}
+_AUTOGRAD = {"adam_beta1", "adam_beta2", "weight_decay", "max_grad_norm", "gradient_accumulation_steps"}
+UNREAD_BY: dict[str, set[str]] = {
+    "muon": set(),
+    "adamw": _MUON,
+    "sgd": _MUON | _AUTOGRAD | {"mixed_precision", "evaluations", "eval_batches", "keep_best"},
+}
 
 
 def config_fields(family: str) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from tokenizers import processors
 
 from ...errors import UserError
 from ...evaluation.metrics import Chrf
@@ -18,7 +17,7 @@ from ...options import DecodingOptions
 from ...tables import read_table
 from ...terminal import log
 from ...tokenization.conversations import PLAIN_TEMPLATE, Message, conversation_ids
-from ...tokenization.ids import boundaries, encode
+from ...tokenization.ids import boundaries, encode, frame
 from .examples import Example, Task, logits_of
 
 MOST_SAMPLED_ANSWERS = 50
@@ -69,11 +68,7 @@ class Complete(Answering):
     def prepare(self, training: list[Any]) -> None:
         """Let the tokenizer close the source by itself, so that a stock pipeline needs only the text."""
         log.info("The source is the column %r, and the target %r.", *self.columns)
-        special = [(self.tokenizer.convert_ids_to_tokens(token), token) for token in boundaries(self.tokenizer)]
-        (bos, _), (eos, _) = special
-        self.tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(
-            f"{bos} $A {eos}", special_tokens=list(set(special))
-        )
+        frame(self.tokenizer, closed=True)
         self.tokenizer.chat_template = "{{ bos_token or eos_token }}{{ messages[-1]['content'] }}{{ eos_token }}"
 
     def examples(self, record: tuple[str, str]) -> Iterator[Example]:

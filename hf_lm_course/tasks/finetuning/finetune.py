@@ -14,7 +14,9 @@ import transformers
 from ...errors import UserError
 from ...files import Location, public_name
 from ...formats.folder import save_folder
+from ...inference.decoding import completes_sources
 from ...inference.loading import LanguageModel, ModelSource, load, pick_device
+from ...memory import require_memory
 from ...options import FinetuneOptions, FinetuneTask, assignments, coerce, parse
 from ...terminal import log
 from ...tokenization.ids import boundaries
@@ -38,6 +40,7 @@ from .labelling import Classify, Tag
 
 TASKS: dict[str, type[Task]] = {"tag": Tag, "classify": Classify, "complete": Complete, "chat": Chat}
 DEFAULT_EPOCHS = 3
+BYTES_PER_WEIGHT = 16  # itself, its gradient and the optimiser's two numbers
 LARGE_MODEL = 20_000_000  # parameters: such a model knows much, and gentle steps keep it so
 MUON_RATES = {"tag": 0.005, "classify": 0.003, "complete": 0.01, "chat": 0.002}
 
@@ -115,6 +118,8 @@ def _base_model(model: ModelSource, task: str, trust: bool) -> LanguageModel:
         raise UserError(f"{base.name} cannot be fine-tuned: that takes a Transformer or an RNN.")
     if task in ("complete", "chat"):
         base.require("causal", to=f"learn --task {task}")
+    if task == "chat" and completes_sources(base):
+        raise UserError(f"{base.name} reads one source at a time. To chat, start from the model that it came from.")
     tokenizer = copy.deepcopy(base.tokenizer)  # the task may change it
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.convert_ids_to_tokens(boundaries(tokenizer)[1])
@@ -149,6 +154,8 @@ def finetune(
         settings, (training, held_out) = make_settings(values), _split(job, data, valid, asked.seed)
         judged_on = _records(job, test) if test else held_out
         job.prepare(training)
+        needed = BYTES_PER_WEIGHT * base.model.num_parameters()
+        require_memory(needed, "Fine-tuning this model", "Choose a smaller one.", str(pick_device(asked.device)))
         torch.manual_seed(asked.seed)
         network = _with_head(base, job, name, values)
 
