@@ -39,7 +39,7 @@ from .examples import Examples, Task
 from .labelling import Classify, Tag
 
 TASKS: dict[str, type[Task]] = {"tag": Tag, "classify": Classify, "complete": Complete, "chat": Chat}
-DEFAULT_EPOCHS = 3
+DEFAULT_EPOCHS, SMALL_TAGGER_EPOCHS = 3, 10
 BYTES_PER_WEIGHT = 16  # itself, its gradient and the optimiser's two numbers
 LARGE_MODEL = 20_000_000  # parameters: such a model knows much, and gentle steps keep it so
 MUON_RATES = {"tag": 0.005, "classify": 0.003, "complete": 0.01, "chat": 0.002}
@@ -174,7 +174,8 @@ def finetune(
         chosen = {key: value for key, value in values.items() if key not in FREE_ON_RESUME}
         identity = {"task": name, "model": public_name(base.name), "seed": asked.seed}
         identity |= {"data": _fingerprint(training), "validation": _fingerprint(held_out)}
-        budget = choose_budget(asked, run, Budget(epochs=DEFAULT_EPOCHS))
+        small_tagger = name == "tag" and network.num_parameters() <= LARGE_MODEL
+        budget = choose_budget(asked, run, Budget(epochs=SMALL_TAGGER_EPOCHS if small_tagger else DEFAULT_EPOCHS))
         run.begin(identity | chosen, values=chosen, budget=asdict(budget))
         outcome = Loop(learner, accelerator, run, budget, settings, asked.save_every).fit()
 
