@@ -68,11 +68,17 @@ def read_lines(path: Path, encoding: str = "utf-8", flag: str = "--encoding") ->
 
 
 def read_verbatim(path: Path, encoding: str, flag: str) -> str:
-    """The whole text, with its line ends and any BOM as they are."""
+    """The whole text, with its line ends and any BOM as they are: encoding it again gives the file's bytes."""
     for _ in read_lines(path, encoding, flag):  # which says what is wrong with the file, if anything is
         pass
     with open_bytes(path) as file:
-        return file.read().decode(encoding)
+        content = file.read()
+    if (text := content.decode(encoding)).encode(encoding) != content:
+        raise UserError(
+            f"Writing {path} back as {encoding} would change its byte order or its mark. Name its exact encoding "
+            f"with {flag}, such as utf-16-be or utf-8."
+        )
+    return text
 
 
 def cache_folder() -> Path:

@@ -190,6 +190,16 @@ def test_the_text_to_correct_has_an_encoding_of_its_own(trained, corpus, cli, tm
     assert (tmp_path / "b.txt").read_text("cp1252") == "Le renard rusé habite dans la forêt."
 
 
+@pytest.mark.parametrize(("exact", "loose", "mark"), [("utf-16-be", "utf-16", "\ufeff"), ("utf-8", "utf-8-sig", "")])
+def test_correcting_keeps_the_byte_order_and_the_mark(trained, corpus, cli, tmp_path, exact, loose, mark):
+    typed = write(tmp_path, "a.txt", f"{mark}Le renard rusé habite dans la foret.".encode(exact))
+    command = ["correct", trained("causal"), "--file", typed, "--words", corpus, "--out", tmp_path / "b.txt"]
+    with pytest.raises(SystemExit, match=f"a.txt back as {loose}.*{exact}"):
+        cli(*command, "--file-encoding", loose)
+    cli(*command, "--file-encoding", exact)
+    assert (tmp_path / "b.txt").read_bytes() == f"{mark}Le renard rusé habite dans la forêt.".encode(exact)
+
+
 def test_a_table_is_not_written_under_another_formats_name(trained, cli, tmp_path):
     with pytest.raises(SystemExit, match="as .csv or .tsv"):
         cli("score", trained("ngram"), GOOD, "--out", tmp_path / "a.xlsx")
