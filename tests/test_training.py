@@ -30,7 +30,7 @@ from hf_lm_course.tokenization.ids import tokenize_corpus
 from hf_lm_course.tokenization.words import continues_word
 from hf_lm_course.training import loop, presets, run
 from hf_lm_course.training.learner import GradientLearner, bfloat16_pays, start_accelerator
-from hf_lm_course.training.objectives import MaskedToken, NextToken, Objective, TruncatedBackpropagation
+from hf_lm_course.training.objectives import MaskedToken, NextToken, Objective, TruncatedBackpropagation, to_tensors
 from hf_lm_course.training.optimizer import MuonAdamW, rate_factor
 from hf_lm_course.training.recipe import resolve_values
 from hf_lm_course.training.settings import TrainingSettings
@@ -157,6 +157,24 @@ def test_masking_is_dynamic_and_can_take_whole_words(whole_words):
     assert (chosen != (masking.batch(1)["targets"] != IGNORE)).any()
     later_pieces = continues_word(masking.tokenizer, rows)
     assert (chosen == np.roll(chosen, 1, 1))[later_pieces].all() == whole_words
+
+
+def test_the_listed_places_give_the_loss_of_every_target():
+    masking, model = objective(MaskedToken, batch_size=3), random_model("masked", vocab_size=320)
+    batch, cpu = masking.batch(0), torch.device("cpu")
+    shared = sum(masking.loss(model, to_tensors(masking.share(batch, part, 4), cpu), 0, part) for part in range(4))
+    rows = to_tensors(batch, cpu)
+    plain = torch.nn.functional.cross_entropy(model(rows["input_ids"]).logits.mT, rows["targets"], reduction="sum")
+    torch.testing.assert_close(shared, plain)
+
+
+@pytest.mark.parametrize(("family", "cls"), [("causal", NextToken), ("masked", MaskedToken)])
+@pytest.mark.parametrize("settings", [{}, {"norm_type": "batch", "position_encoding": "learned"}])
+def test_the_loss_and_its_gradient_read_nothing_back_from_the_device(family, cls, settings):
+    """Meta tensors hold no values, so whatever would make the host wait for a GPU raises an error here."""
+    rows, model = objective(cls), random_model(family, vocab_size=320, **settings).to("meta").train()
+    rows.loss(model, to_tensors(rows.share(rows.batch(0), 0, 1), torch.device("meta")), 0, 0).backward()
+    assert all(weight.grad.is_meta for weight in model.parameters())
 
 
 def test_the_rate_warms_up_holds_and_falls_to_zero():

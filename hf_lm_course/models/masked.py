@@ -57,17 +57,20 @@ class MaskedForMaskedLM(TransformerPreTrainedModel):
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
         targets: Tensor | None = None,
+        target_places: Tensor | None = None,
         logits_to_keep: int | Tensor = 0,
         **kwargs: Any,
     ) -> MaskedLMOutput:
         """`labels` give a mean loss and all the logits.
 
-        `targets` give a summed loss, from the masked positions only.
+        `targets` give a summed loss, from the masked positions only. `target_places` lists those in the flattened
+        batch, if the caller knows them.
         """
         outputs = self.model(input_ids, attention_mask, token_type_ids=token_type_ids, **kwargs | {"return_dict": True})
         x = outputs.last_hidden_state
         if targets is not None:
-            masked = targets != IGNORE
+            x, targets = x.flatten(0, 1), targets.flatten()
+            masked = targets != IGNORE if target_places is None else target_places
             return MaskedLMOutput(loss=summed_loss(self.transform(x[masked]), self.lm_head, targets[masked]))
         logits = self.lm_head(self.transform(slice_logits_to_keep(x, logits_to_keep)))
         loss = None if labels is None else self.loss_function(logits, labels, logits.shape[-1], **kwargs)

@@ -107,11 +107,10 @@ class GradientLearner:
         self.model, self.optimizer = accelerator.prepare(model, optimizer)
         self.model.train()
 
-    def shares(self, batch: Batch) -> list[dict[str, Tensor]]:
+    def shares(self, objective: Objective, batch: Batch) -> list[dict[str, Tensor]]:
         parts, rank, processes = self.settings.gradient_accumulation_steps, *self.place
-        return [
-            to_tensors(batch, rank * parts + part, processes * parts, self.accelerator.device) for part in range(parts)
-        ]
+        shares = (objective.share(batch, rank * parts + part, processes * parts) for part in range(parts))
+        return [to_tensors(share, self.accelerator.device) for share in shares]
 
     @property
     def place(self) -> tuple[int, int]:
@@ -122,7 +121,7 @@ class GradientLearner:
         seed = int(np.random.SeedSequence([self.seed, step, rank]).generate_state(1)[0])  # for dropout
         (torch.default_generator if accelerator.device.type == "cpu" else torch).manual_seed(seed)
         batch = self.objective.batch(step)
-        targets, shares = int(np.count_nonzero(batch["targets"] != IGNORE)), self.shares(batch)
+        targets, shares = int(np.count_nonzero(batch["targets"] != IGNORE)), self.shares(self.objective, batch)
         losses = []
         for part, share in enumerate(shares):
             with accelerator.no_sync(self.model) if part < len(shares) - 1 else contextlib.nullcontext():
@@ -148,7 +147,7 @@ class GradientLearner:
             for step in range(min(self.settings.eval_batches, self.validation.steps_per_epoch)):
                 batch = self.validation.batch(step)
                 targets += int(np.count_nonzero(batch["targets"] != IGNORE))
-                for part, share in enumerate(self.shares(batch)):
+                for part, share in enumerate(self.shares(self.validation, batch)):
                     total += self.validation.loss(self.model, share, step, part)
         self.model.train()
         return self.accelerator.reduce(total, "sum").item() / targets if targets else None

@@ -47,6 +47,14 @@ class Objective:
     def batch(self, step: int) -> Batch:
         raise NotImplementedError
 
+    def share(self, batch: Batch, index: int, count: int) -> Batch:
+        """One share of the rows. An empty one gets a row with no target, as every process must take part in a step."""
+        if index < len(batch["targets"]):
+            return {name: rows[index::count] for name, rows in batch.items()}
+        return {name: rows[:1] for name, rows in batch.items()} | {
+            "targets": np.full_like(batch["targets"][:1], IGNORE)
+        }
+
     def loss(self, model: Any, batch: dict[str, Tensor], step: int, part: int) -> Tensor:
         """`part` says which share of the step's batch this is, under accumulation."""
         if getattr(getattr(model, "module", model), "takes_targets", False):
@@ -135,6 +143,11 @@ class MaskedToken(PackedRows):
         inputs = np.where(chosen & (fate > 0.9), draw.choice(rows.ravel(), rows.shape), inputs)
         return {"input_ids": inputs, "targets": np.where(chosen, rows, IGNORE)}
 
+    def share(self, batch: Batch, index: int, count: int) -> Batch:
+        """If the model looked for the targets itself, the host would wait for a GPU to count them."""
+        share = super().share(batch, index, count)
+        return share | {"target_places": np.flatnonzero(share["targets"] != IGNORE)}
+
 
 class ContextWords(PackedRows):
     """Word2Vec's examples, for the plain PyTorch model: subsampled text, and a window that shrinks at random."""
@@ -171,12 +184,8 @@ class ContextWords(PackedRows):
         return model(**batch).loss
 
 
-def to_tensors(batch: Batch, share: int, shares: int, device: torch.device) -> dict[str, Tensor]:
-    """One share of the rows. An empty one gets a row with no target, as every process must take part in a step."""
-    if share >= len(batch["targets"]):
-        batch, share = {name: rows[:1] for name, rows in batch.items()}, 0
-        batch["targets"] = np.full_like(batch["targets"], IGNORE)
-    tensors = {name: torch.from_numpy(np.ascontiguousarray(rows[share::shares])) for name, rows in batch.items()}
+def to_tensors(batch: Batch, device: torch.device) -> dict[str, Tensor]:
+    tensors = {name: torch.from_numpy(np.ascontiguousarray(rows)) for name, rows in batch.items()}
     if device.type == "cuda":  # from pinned memory the copy is queued, and the host goes on to prepare the next step
         return {name: tensor.pin_memory().to(device, non_blocking=True) for name, tensor in tensors.items()}
     return {name: tensor.to(device) for name, tensor in tensors.items()}

@@ -78,8 +78,6 @@ class Examples(Objective):
 def logits_of(loaded: LanguageModel, examples: list[Example]) -> Iterator[tuple[int, torch.Tensor]]:
     """Each example's index, and the model's logits for it, with any padding still on."""
     for rows in batches_by_length(np.array([len(example.ids) for example in examples]), 32, 1024):
-        batch = to_tensors(
-            collate([examples[row] for row in rows], loaded.tokenizer.pad_token_id), 0, 1, loaded.model.device
-        )
+        batch = to_tensors(collate([examples[row] for row in rows], loaded.tokenizer.pad_token_id), loaded.model.device)
         logits = loaded.model(input_ids=batch["input_ids"], attention_mask=batch["attention_mask"]).logits
         yield from zip(rows.tolist(), logits.float().cpu(), strict=True)
