@@ -65,13 +65,13 @@ PAGE = """<!doctype html>
 body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }}
 div {{ overflow-x: auto }}
 table {{ border-collapse: collapse; font-variant-numeric: tabular-nums }}
-th, td {{ padding: .3rem .7rem; border-bottom: 1px solid #8884; text-align: right; white-space: nowrap }}
-th:first-child, td:first-child {{ text-align: left }}
+th, td {{ padding: .3rem .7rem; border-bottom: 1px solid #8884; text-align: right }}
+.words {{ text-align: left }}
 img {{ max-width: 100% }} dt {{ font-weight: bold }} dd {{ white-space: pre-wrap; margin-bottom: .5rem }}
 </style>
 <h1>Language models compared</h1>
 <p>Trained on {corpus}. Ranked in bits per byte of {test} ({size:,} bytes): lower is better.</p>
-<div><table><tr>{headings}</tr>{rows}</table></div>
+<div><table>{table}</table></div>
 <p>Perplexities compare only under one tokenizer. A masked model gives no probability to a text, so it is unranked, and
 its pseudo-perplexity comes from an excerpt. A lossy tokenizer drops spacing or variants,
 which makes the text cheaper.</p>
@@ -102,12 +102,17 @@ def write_reports(folder: Path, rows: list[Contender], corpus: str, test: Corpus
     fields = [name for name in vars(rows[0]) if name != "curve"]
     write_table(folder / "results.csv", fields, ([getattr(row, name) for name in fields] for row in rows))
     columns, cells = shown_table(rows)
+    classes = [' class="words"' * (name in ("model", "note")) for name in columns]
+
+    def table_row(tag: str, values: list[Any]) -> str:
+        marked = (f"<{tag}{kind}>{escape(cell(value))}</{tag}>" for kind, value in zip(classes, values, strict=True))
+        return f"<tr>{''.join(marked)}</tr>"
+
     page = PAGE.format(
         corpus=escape(corpus),
         test=escape(test.name),
         size=test.bytes,
-        headings="".join(f"<th>{escape(name)}</th>" for name in columns),
-        rows="".join("<tr>" + "".join(f"<td>{escape(cell(value))}</td>" for value in row) + "</tr>" for row in cells),
+        table=table_row("th", columns) + "".join(table_row("td", row) for row in cells),
         chart=_chart(rows),
         samples="".join(f"<dt>{escape(row.name)}</dt><dd>{escape(row.sample)}</dd>" for row in rows if row.sample),
     )
