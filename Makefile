@@ -27,7 +27,7 @@ lint: $(VENV)/installed-dev
 
 # What CI adds to the quick tests: real pretrained weights, real corpora, kills, several processes, a browser, the course.
 check: $(VENV)/installed-dev
-	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
+	$(BIN)/pytest -q -n 2 -m slow
 
 release-check: lint test
 	$(BIN)/pytest -q -m "slow or release"
