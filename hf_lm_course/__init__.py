@@ -26,6 +26,7 @@ _PUBLIC = {
     "explain.masks": ["fill_mask", "sample_masked"],
     "explain.norms": ["pooled_cells"],
     "explain.positions": ["position_table", "rope_angles"],
+    "explain.reader": ["set_language"],
     "explain.search": ["exhaustive_search"],
     "explain.ngram_paths": ["backoff_paths"],
     "families": ["add_family"],

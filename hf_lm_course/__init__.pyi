@@ -22,6 +22,7 @@ from .explain.ngram_paths import BackoffPath
 from .explain.norms import pooled_cells as pooled_cells
 from .explain.positions import PositionTable
 from .explain.positions import rope_angles as rope_angles
+from .explain.reader import set_language as set_language
 from .explain.search import Search
 from .families import add_family as add_family
 from .formats.convert import export_model as export_model

@@ -3,9 +3,14 @@
 import difflib
 from collections.abc import Iterable
 
+from .language import translated
+
 
 class UserError(ValueError):
     """A mistake in a file, an option or a request. The message names the cause and the remedy."""
+
+    def __str__(self) -> str:
+        return translated(super().__str__())
 
 
 class Diverged(UserError):

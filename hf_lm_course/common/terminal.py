@@ -1,13 +1,13 @@
 """Notes and progress bars. They go to standard error, which leaves standard output to the results."""
 
-import logging
 import os
 import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
-log = logging.getLogger("hf_lm_course")
+from .language import number, say, translated
+from .notes import log
 
 
 def is_first_process() -> bool:
@@ -29,16 +29,16 @@ def cell(value: object) -> str:
     if value is None:
         return "-"
     if isinstance(value, bool):
-        return "yes" if value else "no"
+        return say("yes", "oui") if value else say("no", "non")
     if isinstance(value, int):
-        return f"{value:,}"
+        return number(value)
     if not isinstance(value, float):
         return printable(str(value))
     if abs(value) < 1000:
-        return f"{value:,.3f}"
+        return number(value, ",.3f")
     if abs(value) < 1e12:
-        return f"{value:,.0f}"
-    return f"{value:.3g}"
+        return number(value, ",.0f")
+    return number(value, ".3g")
 
 
 @contextmanager
@@ -47,6 +47,7 @@ def progress_bar(title: str, shown: bool = True) -> Iterator[Callable[[float, st
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
+    title = translated(title)
     console = Console(stderr=True)
     live = shown and (console.is_terminal or console.is_jupyter)
     columns = [TextColumn(title, markup=False), BarColumn(24), TaskProgressColumn(), TextColumn("{task.description}")]
