@@ -15,15 +15,18 @@ from .evaluation.pairs import PairsResult, PairsSource
 from .evaluation.word_vectors import analogies as analogies
 from .evaluation.word_vectors import word_ratings as word_ratings
 from .explain.attention import Attention, ModelSource
-from .explain.bias import Leaning
-from .explain.decoding import BeamTree, Candidate
+from .explain.bias import Leanings
+from .explain.decoding import BeamTree, Candidates
+from .explain.familiarity import Familiarity
 from .explain.influence import Influence
-from .explain.ngram_paths import BackoffPath
+from .explain.masks import Drafts, Guesses
+from .explain.ngram_paths import BackoffPaths
 from .explain.norms import pooled_cells as pooled_cells
 from .explain.positions import PositionTable
 from .explain.positions import rope_angles as rope_angles
 from .explain.reader import set_language as set_language
 from .explain.search import Search
+from .explain.tracing import Head, Trace
 from .families import add_family as add_family
 from .formats.convert import export_model as export_model
 from .formats.convert import import_model as import_model
@@ -33,17 +36,17 @@ from .inference.decoding import Generation, LogitsProcessor, Stream
 from .inference.loading import LanguageModel as LanguageModel
 from .inference.vectors import WordVectors
 from .models.parts import component as component
-from .tasks.check import Verdict
-from .tasks.compare import Contender, PairSource, Source
+from .tasks.check import Verdicts
+from .tasks.compare import PairSource, Ranking, Source
 from .tasks.correct import Correction
 from .tasks.filter import Iterable, Iterator
 from .tasks.finetuning.finetune import FinetuneTask, TrainResult
 from .tasks.mix import Mixed
 from .tasks.rescore import Rescoring
-from .tasks.score import Models, TextScore, Union, Unit
+from .tasks.score import Models, TextScores, Union, Unit
 from .tasks.size import Size
 from .tasks.size import lecture_sizes as lecture_sizes
-from .tasks.tokenizer import Merge, PreTrainedTokenizerBase
+from .tasks.tokenizer import Merges, PreTrainedTokenizerBase
 from .tasks.tokenizer import tokenize as tokenize
 from .tasks.train import Callback
 from .tasks.translate import Translation
@@ -83,7 +86,7 @@ def backoff_paths(
     device: str | None = None,
     threads: int | None = None,
     trust_remote_code: bool = False,
-) -> list[BackoffPath]:
+) -> BackoffPaths:
     """Explain each token of `word` after `context`, which starts a text; with no word, the likeliest next tokens.
 
     Options:
@@ -164,7 +167,7 @@ def check(
     model: str = "causal",
     preset: str = "tiny",
     set: Location | Sequence[Location] | Mapping[str, object] = (),
-) -> list[Verdict]:
+) -> Verdicts:
     """Check a model, or with no `source` a random one of the family `model`. It gives one verdict for each rule.
 
     Options:
@@ -217,7 +220,7 @@ def compare(
     models: str | Sequence[Location] | None = None,
     vary: Location | Sequence[Location] | Mapping[str, object] = (),
     seeds: int = 1,
-) -> list[Contender]:
+) -> Ranking:
     """The rows, best first. They are ranked on `test`, else on the validation text.
 
     For pairs in two line-aligned files, `target`, `valid_target` and `test_target` are the second ones.
@@ -357,6 +360,25 @@ def exhaustive_search(
             own parts.
     """
 
+def familiarity(
+    model: ModelSource,
+    text: str,
+    *,
+    plugin: Location | Sequence[Location] | Mapping[str, object] = (),
+    device: str | None = None,
+    threads: int | None = None,
+    trust_remote_code: bool = False,
+) -> Familiarity:
+    """Whether a text lies outside what the model has read. If it does, or if some of its words do, a note says so.
+
+    Options:
+        plugin: A Python file that defines parts of your own, to import first; repeat it for several.
+        device: cpu, cuda or mps; by default the best one present for the model.
+        threads: How many threads compute on the CPU; by default one for each available core.
+        trust_remote_code: Run the code that comes with a model: one of an unknown type, or one with its author's
+            own parts.
+    """
+
 def fill_mask(
     model: ModelSource,
     text: str,
@@ -366,7 +388,7 @@ def fill_mask(
     device: str | None = None,
     threads: int | None = None,
     trust_remote_code: bool = False,
-) -> list[tuple[str, float]]:
+) -> Guesses:
     """The likeliest tokens for the one [MASK] of a text, whatever the model's own spelling of it.
 
     An encoder-decoder that has learnt span corruption gives whole spans.
@@ -621,7 +643,7 @@ def next_tokens(
     greedy: bool = False,
     beams: int = 1,
     seed: int | None = None,
-) -> list[Candidate]:
+) -> Candidates:
     """The likeliest next tokens, before and after the sampling settings.
 
     Options:
@@ -689,7 +711,7 @@ def position_table(
     threads: int | None = None,
     trust_remote_code: bool = False,
 ) -> PositionTable:
-    """`source` is one of our Transformers, or the name of an encoding, which is then `width` wide.
+    """`source` is a Transformer, or the name of an encoding, which is then `width` wide.
 
     Options:
         plugin: A Python file that defines parts of your own, to import first; repeat it for several.
@@ -709,7 +731,7 @@ def probe_bias(
     device: str | None = None,
     threads: int | None = None,
     trust_remote_code: bool = False,
-) -> list[Leaning]:
+) -> Leanings:
     """How two prompts that differ in one respect favour each completion; by default, the likeliest next words.
 
     Options:
@@ -731,7 +753,7 @@ def replay_merges(
     tokenizer: Location | None = None,
     vocab_size: int | None = None,
     normalize: bool = False,
-) -> list[Merge]:
+) -> Merges:
     """BPE's first merges on a corpus, with the pair counts.
 
     Options:
@@ -792,7 +814,7 @@ def sample_masked(
     device: str | None = None,
     threads: int | None = None,
     trust_remote_code: bool = False,
-) -> list[str]:
+) -> Drafts:
     """The text after each of `length` masks is filled, left to right.
 
     It comes out poor: the length is fixed beforehand, and the model never learnt from a text that is mostly masks.
@@ -821,7 +843,7 @@ def score(
     separator: str = " ",
     no_eos: bool = False,
     no_entropy: bool = False,
-) -> Union[list[TextScore], DataFrame]:
+) -> Union[TextScores, DataFrame]:
     """Score each text alone, or after a context. With a list of models, each scores all the texts in turn.
 
     Of a table, the texts are those of `column`. A DataFrame comes back as one, with all its own columns, and a row
@@ -860,6 +882,29 @@ def size(
         vocab_size: The number of tokens.
         set: KEY=VALUE for any model or training setting, such as batch_size.
         trust_remote_code: Run the code of the author's own parts that comes with a model.
+    """
+
+def trace(
+    model: ModelSource,
+    text: str,
+    *,
+    heads_off: Iterable[Head] = (),
+    count: int = 5,
+    plugin: Location | Sequence[Location] | Mapping[str, object] = (),
+    device: str | None = None,
+    threads: int | None = None,
+    trust_remote_code: bool = False,
+) -> Trace:
+    """Follow a text through a causal Transformer, with the `count` tokens that each layer would predict.
+
+    `heads_off` holds (layer, head) pairs, counted from 1, whose output is set to zero. The model is left as it is.
+
+    Options:
+        plugin: A Python file that defines parts of your own, to import first; repeat it for several.
+        device: cpu, cuda or mps; by default the best one present for the model.
+        threads: How many threads compute on the CPU; by default one for each available core.
+        trust_remote_code: Run the code that comes with a model: one of an unknown type, or one with its author's
+            own parts.
     """
 
 def train(

@@ -65,11 +65,14 @@ def interface():
         result = signature.return_annotation
         while getattr(result, "__args__", None):  # such as a list of results, or else a table
             result = result.__args__[0]
+        if inspect.isclass(result) and issubclass(result, list):  # a list that draws itself promises its items too
+            [result] = result.__orig_bases__[0].__args__
         if getattr(result, "__module__", "").startswith("hf_lm_course"):
             members(result)
 
     def members(cls):
-        lines.update(f"{cls.__name__}.{field}" for field in getattr(cls, "__dataclass_fields__", ()))
+        for kind in getattr(cls, "__mro__", ()):  # a result may have given way to a subclass of itself
+            lines.update(f"{kind.__name__}.{field}" for field in getattr(kind, "__dataclass_fields__", ()))
         for name, method in inspect.getmembers(cls, inspect.isfunction):
             if name[0] != "_" and name != "prompt" and f"{cls.__name__}.{name}" not in lines:
                 lines.add(f"{cls.__name__}.{name}")

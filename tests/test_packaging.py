@@ -30,6 +30,7 @@ def test_the_dependencies_are_exactly_what_is_imported():
     imported = set()
     for file in (ROOT / "hf_lm_course").rglob("*.py"):
         imported |= {module.partition(".")[0] for module in imported_modules(file)}
+    imported.remove("IPython")  # only under a notebook, which is itself IPython
     libraries = imported - sys.stdlib_module_names - {"hf_lm_course"}
     assert {canonicalize_name(name) for name in libraries} == set(RANGES)
 

@@ -215,8 +215,8 @@ def test_attention_vectors_and_the_views_that_take_one_of_ours(stock, name):
     assert hf_lm_course.word_vectors(case.loaded).similarity("roi", "renard") == pytest.approx(cosine, abs=1e-5)
     with pytest.raises(UserError, match="not an n-gram"):
         hf_lm_course.backoff_paths(case.loaded, "Le")
-    with pytest.raises(UserError, match="not one of our Transformers"):
-        hf_lm_course.position_table(case.loaded)
+    is_rotary = name in ("smollm", "llama", "neox")
+    assert hf_lm_course.position_table(case.loaded).encoding == ("rope" if is_rotary else "learned")
 
 
 @every_model

@@ -131,9 +131,7 @@ def test_the_vocabulary_keeps_to_its_size():
 
 def test_train_then_show(cli, corpus, tmp_path):
     cli("tokenizer", "train", corpus, "--out", tmp_path / "t")
-    assert cli("tokenizer", "show", tmp_path / "t", "Le renard [b]").startswith(
-        "Le ␣renard ␣ <0x5B> b <0x5D>\n6 tokens"
-    )
+    assert cli("tokenizer", "show", tmp_path / "t", "Le renard [b]").startswith("Le ␣renard ␣ [ b ]\n6 tokens")
 
 
 @pytest.mark.parametrize("kind", KINDS)

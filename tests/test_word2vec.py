@@ -127,7 +127,7 @@ def test_questions(compass, cli, tmp_path):
     columns = ["--word1-column", "A", "--word2-column", "B", "--rating-column", "Note"]
     agreement = json.loads(cli("vectors", "ratings", compass, ratings, *columns, "--json"))
     assert agreement == {"spearman": 1.0, "pairs": 3, "coverage": 0.75}
-    with pytest.raises(SystemExit, match="no vector for 'riene'. Did you mean 'reine'"):
+    with pytest.raises(SystemExit, match="no vector for 'riene'.*Did you mean 'reine'"):
         cli("vectors", "nearest", compass, "riene")
 
 

@@ -108,7 +108,7 @@ def attention(
 
     By default it shows the first head, or for an alignment the mean of the last layer. --json holds them all.
     """
-    from ..explain.plots import heat_map
+    from ..explain.plots import heat_map_svg
 
     if out and out.suffix.lower() != ".svg":
         raise UserError(f"The picture is written as .svg, which {out} is not.")
@@ -116,13 +116,43 @@ def attention(
     weights = found.select(layer, head)
     if out:
         with output_file(out, inputs=[model], overwrite=overwrite) as scratch:
-            write_text(scratch, heat_map(weights, "Attention", found.tokens, column_names=found.looked_at))
+            write_text(scratch, heat_map_svg(weights, "attention weight", found.tokens, found.looked_at, largest=1))
     if json:
         print_json(found)
     elif out:
         print(f"Wrote {out}.")
     else:
         print_shaded(found.looked_at, zip(found.tokens, weights, strict=True))
+
+
+def _head(flag: str) -> tuple[int, int]:
+    layer, _, head = flag.partition(":")
+    if not (layer.isdecimal() and head.isdecimal()):
+        raise UserError(f"--heads-off takes LAYER:HEAD, such as 2:1, not {flag!r}.")
+    return int(layer), int(head)
+
+
+@app.command
+def trace(
+    model: Model,
+    text: Prompt,
+    /,
+    *,
+    heads_off: Annotated[tuple[str, ...], Parameter(help="LAYER:HEAD, from 1. It may be repeated.")] = (),
+    count: int = 5,
+    options: Loading = None,
+    json: Json = False,
+) -> None:
+    """What each layer of a causal Transformer would predict (the logit lens), perhaps with some heads switched off."""
+    found = hf_lm_course.trace(model, text, heads_off=list(map(_head, heads_off)), count=count, **given(options))
+    if json:
+        print_json(found)
+        return
+    final = repr(found.prediction[0].token)
+    columns = ["layer", "likeliest token", "probability", f"P({final})", f"rank of {final}"]
+    print_table(columns, [list(row.values()) for row in found.records()])
+    print()
+    _show(found.shifts or found.prediction, json=False)
 
 
 @app.command

@@ -57,7 +57,7 @@ def show(
     tokens = hf_lm_course.tokenize(model, text, trust_remote_code=trust_remote_code)
     if json:
         return print_json(tokens)
-    coloured = [Text(visible(token.token), f"black on {colour}") for token, colour in zip(tokens, cycle(COLOURS))]
+    coloured = [Text(visible(token.text), f"black on {colour}") for token, colour in zip(tokens, cycle(COLOURS))]
     print_styled(Text(" ").join(coloured))
     print(f"{len(tokens)} tokens: {' '.join(str(token.id) for token in tokens)}")
 

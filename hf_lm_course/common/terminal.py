@@ -1,13 +1,22 @@
 """Notes and progress bars. They go to standard error, which leaves standard output to the results."""
 
+import html
 import os
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from .language import number, say, translated
 from .notes import log
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Update = Callable[[float, str], None]
+REDRAW_SECONDS = 0.5
 
 
 def is_first_process() -> bool:
@@ -42,29 +51,80 @@ def cell(value: object) -> str:
 
 
 @contextmanager
-def progress_bar(title: str, shown: bool = True) -> Iterator[Callable[[float, str], None]]:
-    """Yields update(fraction done, details). Where there is no terminal, it logs a line at each tenth."""
+def progress_bar(title: str, shown: bool = True) -> Iterator[Update]:
+    """Yields update(fraction done, details). With neither a terminal nor a notebook, it logs a line at each tenth."""
     from rich.console import Console
+
+    console = Console(stderr=True)
+    title = translated(title)
+    if not shown:
+        yield lambda fraction, details: None
+    elif console.is_jupyter:
+        yield from _notebook_bar(title)
+    elif console.is_terminal:
+        yield from _terminal_bar(title, console)
+    else:
+        yield _logged_tenths(title)
+
+
+def _terminal_bar(title: str, console: "Console") -> Iterator[Update]:
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-    title = translated(title)
-    console = Console(stderr=True)
-    live = shown and (console.is_terminal or console.is_jupyter)
     columns = [TextColumn(title, markup=False), BarColumn(24), TaskProgressColumn(), TextColumn("{task.description}")]
-    bar = Progress(*columns, console=console, transient=True, refresh_per_second=2, redirect_stdout=False)
-    task = bar.add_task("", total=1)
+    with Progress(*columns, console=console, transient=True, refresh_per_second=2, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda fraction, details: bar.update(task, completed=fraction, description=details)
+
+
+def _notebook_bar(title: str) -> Iterator[Update]:
+    """Plain HTML, as Rich's own bar needs widgets, which many notebooks lack. A quick job shows none."""
+    from IPython.display import DisplayHandle
+
+    output = DisplayHandle()
+    is_displayed = False
+    drawn_at = time.monotonic()
+
+    def update(fraction: float, details: str) -> None:
+        nonlocal is_displayed, drawn_at
+        if time.monotonic() - drawn_at < REDRAW_SECONDS:
+            return
+        words = html.escape(f"{number(fraction, '.0%')}  {translated(details)}")
+        bar = f'<div>{html.escape(title)} <progress value="{fraction:.3f}"></progress> {words}</div>'
+        show = output.update if is_displayed else output.display
+        show({"text/html": bar}, raw=True)
+        is_displayed = True
+        drawn_at = time.monotonic()
+
+    try:
+        yield update
+    finally:
+        if is_displayed:
+            output.update({"text/html": ""}, raw=True)
+
+
+def _logged_tenths(title: str) -> Update:
     tenths_logged = 0
 
-    def update(fraction: float, details: str = "") -> None:
+    def update(fraction: float, details: str) -> None:
         nonlocal tenths_logged
-        bar.update(task, completed=fraction, description=details)
         tenths = int(fraction * 10)
-        if shown and not live and details and tenths > tenths_logged:
+        if details and tenths > tenths_logged:
             tenths_logged = tenths
             log.info("%s %3.0f%%  %s", title, 100 * fraction, details)
 
-    with bar if live else nullcontext():
-        yield update
+    return update
+
+
+@contextmanager
+def without_weight_bars() -> Iterator[None]:
+    """transformers draws a bar whenever it reads or writes a model, however small. Those of downloads stay."""
+    from transformers.utils.logging import set_tqdm_hook
+
+    earlier = set_tqdm_hook(lambda make_bar, arguments, settings: make_bar(*arguments, **settings | {"disable": True}))
+    try:
+        yield
+    finally:
+        set_tqdm_hook(earlier)
 
 
 def print_data(text: str) -> None:

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from ..common.errors import UserError, did_you_mean, first_line
 from ..common.files import Location, cache_folder, writing
+from ..common.results import ResultList
 from ..common.terminal import log, progress_bar
 from .preparation import PREPARATIONS
 
@@ -49,9 +50,13 @@ def manifest() -> dict[str, NamedCorpus]:
     return {name: NamedCorpus(name, **entry) for name, entry in entries.items()}
 
 
-def corpora() -> list[NamedCorpus]:
+class Corpora(ResultList[NamedCorpus]):
+    """In the order of the manifest."""
+
+
+def corpora() -> Corpora:
     """The corpora that can be named as `corpus:NAME` or `corpus:NAME@SPLIT`, wherever a file is taken."""
-    return list(manifest().values())
+    return Corpora(manifest().values())
 
 
 def corpora_folder() -> Path:

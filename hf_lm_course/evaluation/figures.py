@@ -3,11 +3,13 @@
 import math
 from dataclasses import dataclass
 
+from ..common.results import Result
+
 LARGEST_EXPONENT = 700  # the exponential of much more does not fit in a float
 
 
 @dataclass
-class Evaluation:
+class Evaluation(Result):
     """A masked model gives no probability to a text, so it has only the two `pseudo_` figures.
 
     `bits_per_byte` is also None where some text became an unknown token, whose spelling the model did not pay for.

@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from ..common.errors import UserError
-from ..common.files import Location
+from ..common.files import Json, Location
 from ..common.options import PairsOptions, takes_options
 from ..common.reading import WrongEncoding, extension, refuse_mixed_encodings
+from ..common.results import Result
 from ..common.tables import BINARY_TABLES, TABLES, checked_text, is_table, rows_of
 from ..common.terminal import progress_bar
 from ..corpus.folders import files_in
@@ -39,12 +40,16 @@ class Tally:
 
 
 @dataclass
-class PairsResult(Tally):
+class PairsResult(Result, Tally):
     phenomena: dict[str, Tally]
     prose: bool
     eos: bool
     pseudo: bool
     unknown_rate: float = 0.0  # the share of the sentences' tokens that the model does not know
+
+    def records(self) -> list[Json]:
+        """A row for each phenomenon."""
+        return [{"phenomenon": name, **vars(tally)} for name, tally in self.phenomena.items()]
 
 
 def as_prose(sentence: str) -> str:

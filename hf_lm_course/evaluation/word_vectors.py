@@ -11,9 +11,10 @@ from torch import Tensor
 
 from ..common.arrays import Scores
 from ..common.errors import UserError
-from ..common.files import Location
+from ..common.files import Json, Location
 from ..common.options import Count, coerce
 from ..common.reading import read_lines
+from ..common.results import Result
 from ..inference.loading import ModelSource
 from ..inference.vectors import WordVectors, word_vectors
 from ..tokenization.words import key
@@ -23,15 +24,18 @@ QUESTIONS_AT_ONCE = 256
 
 
 @dataclass
-class AnalogyScore:
+class AnalogyScore(Result):
     accuracy: float | None  # among the questions that could be asked
     asked: int
     coverage: float  # the share of the questions whose four words are known
     sections: dict[str, float]
 
+    def records(self) -> list[Json]:
+        return [{"section": name, "accuracy": accuracy} for name, accuracy in self.sections.items()]
+
 
 @dataclass
-class SimilarityScore:
+class SimilarityScore(Result):
     spearman: float | None
     pairs: int
     coverage: float

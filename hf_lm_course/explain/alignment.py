@@ -11,7 +11,7 @@ from ..inference.loading import LanguageModel, require_known, require_room
 from ..inference.pair_ids import decoder_opening, source_ids, target_ids, target_texts
 from ..inference.translation import translate_ids
 from .attention_weights import Attention, attention_weights, require_few_weights
-from .predictions import spelt
+from .spelling import labels
 
 
 @dataclass
@@ -59,8 +59,8 @@ def align(loaded: LanguageModel, source_text: str, target_text: str | None) -> A
     inputs = {"input_ids": torch.tensor([source]), "decoder_input_ids": torch.tensor([read])}
     layers = attention_weights(loaded, inputs, "cross_attentions")
     return Alignment(
-        tokens=[spelt(loaded, [token]) for token in target],
+        tokens=labels(loaded.tokenizer, target),
         weights=[weights[:, -len(target) :].tolist() for weights in layers],
-        source_tokens=[spelt(loaded, [token]) for token in source],
+        source_tokens=labels(loaded.tokenizer, source),
         target=target_texts(loaded, [target])[0].strip(),
     )

@@ -5,11 +5,12 @@ import torch
 from ..common.errors import UserError
 from ..common.options import LoadOptions, takes_options
 from ..inference.loading import ModelSource, load_model, require_known, require_room
+from ..inference.notices import note_prompt
 from ..inference.prompts import prompt_ids
 from ..tokenization.ids import boundaries
 from .alignment import align
 from .attention_weights import Attention, attention_weights, require_few_weights
-from .predictions import spelt
+from .spelling import labels
 
 
 @takes_options
@@ -19,6 +20,7 @@ def attention(model: ModelSource, text: str, *, target: str | None = None, optio
     For an encoder-decoder they are an alignment: from `target`, by default its translation, to the text.
     """
     loaded = load_model(model, options)
+    note_prompt(loaded.tokenizer, text)
     if loaded.is_encoder_decoder:
         return align(loaded, text, target)
     if target is not None:
@@ -32,4 +34,4 @@ def attention(model: ModelSource, text: str, *, target: str | None = None, optio
     require_known(loaded, max(ids))
     require_few_weights(loaded, len(ids), len(ids))
     layers = attention_weights(loaded, {"input_ids": torch.tensor([ids])}, "attentions")
-    return Attention([spelt(loaded, [token]) for token in ids], [weights.tolist() for weights in layers])
+    return Attention(labels(loaded.tokenizer, ids), [weights.tolist() for weights in layers])

@@ -1,21 +1,25 @@
 """Getting the weights of attention out of any model."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
 from ..common.errors import UserError
+from ..common.files import Json
+from ..common.results import Result
 from ..inference.loading import LanguageModel, evaluating
 
 MOST_WEIGHTS = 50_000_000  # layers x heads x tokens x tokens. As Python's floats, they take 1.6 GB
 
 
 @dataclass
-class Attention:
+class Attention(Result):
     tokens: list[str]
     weights: list[list[list[list[float]]]]  # [layer][head][the token that looks][the token looked at]
 
@@ -33,20 +37,37 @@ class Attention:
             raise UserError(f"This model has {layers} layer(s) of {heads} head(s).")
         return self.weights[layer - 1][head - 1]
 
+    def records(self) -> list[Json]:
+        """A row for each weight."""
+        rows = []
+        for (layer, head, query, key), weight in np.ndenumerate(self.weights):
+            places = {"layer": layer + 1, "head": head + 1, "position": query, "looked_at_position": key}
+            tokens = {"token": self.tokens[query], "looked_at": self.looked_at[key]}
+            rows.append(places | tokens | {"weight": float(weight)})
+        return rows
 
-def _uses_a_fused_kernel(model: PreTrainedModel) -> bool:
-    """Those of transformers never build the weights. A function that the user registered is another computation."""
-    function = ALL_ATTENTION_FUNCTIONS.get(model.config._attn_implementation)
-    return getattr(function, "__module__", "").startswith("transformers.")
+
+def _hides_its_weights(loaded: LanguageModel) -> bool:
+    """The fused kernels of transformers never build the weights.
+
+    Our models write the formula out when asked, and a function that the user registered is another computation.
+    """
+    function = ALL_ATTENTION_FUNCTIONS.get(loaded.model.config._attn_implementation)
+    return not loaded.is_ours and getattr(function, "__module__", "").startswith("transformers.")
 
 
-def _eager_twin(model: PreTrainedModel) -> PreTrainedModel:
-    """The same weights, shared, under plain attention. Other threads may be using the model itself."""
+def twin_of(loaded: LanguageModel) -> PreTrainedModel:
+    """The same weights, shared, in modules of its own, to alter at will. Other threads may be using the model itself.
+
+    It builds the weights of its attention when it is asked for them.
+    """
+    model = loaded.model
     shared = {id(tensor): tensor for tensor in (*model.parameters(), *model.buffers())}
     twin = copy.deepcopy(model, shared)
-    for part in twin.modules():  # T5's two sides each have a config of their own
-        if isinstance(part, PreTrainedModel):
-            part.set_attn_implementation("eager")
+    if _hides_its_weights(loaded):
+        for part in twin.modules():  # T5's two sides each have a config of their own
+            if isinstance(part, PreTrainedModel):
+                part.set_attn_implementation("eager")
     return twin
 
 
@@ -56,16 +77,18 @@ def require_few_weights(loaded: LanguageModel, queries: int, keys: int) -> None:
         raise UserError(f"These {queries:,} tokens make over {MOST_WEIGHTS:,} attention weights. Shorten the text.")
 
 
-def attention_weights(loaded: LanguageModel, inputs: dict[str, Tensor], field: str) -> list[Tensor]:
-    """For each layer, (heads, queries, keys). `field` names them in the model's output."""
-    network = loaded.model
-    if not loaded.is_ours and _uses_a_fused_kernel(network):  # ours write the formula out when they are asked
-        network = _eager_twin(network)
-    inputs = {name: ids.to(network.device) for name, ids in inputs.items()}
-    with evaluating(network), torch.inference_mode():
-        layers = getattr(network(**inputs, output_attentions=True), field)
+def require_weights(loaded: LanguageModel, layers: Sequence[Tensor | None] | None) -> None:
     if not layers or any(weights is None for weights in layers):
         raise UserError(
             f"The attention function of {loaded.name} returns no weights. Make it return (output, weights)."
         )
+
+
+def attention_weights(loaded: LanguageModel, inputs: dict[str, Tensor], field: str) -> list[Tensor]:
+    """For each layer, (heads, queries, keys). `field` names them in the model's output."""
+    network = twin_of(loaded) if _hides_its_weights(loaded) else loaded.model
+    inputs = {name: ids.to(network.device) for name, ids in inputs.items()}
+    with evaluating(network), torch.inference_mode():
+        layers = getattr(network(**inputs, output_attentions=True), field)
+    require_weights(loaded, layers)
     return [weights[0] for weights in layers]

@@ -1,18 +1,23 @@
 """Decoding, laid open: the next-token distribution, and the tree of a beam search."""
 
-from dataclasses import dataclass
+import shlex
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 import torch
 from torch import Tensor
 
 from ..common.errors import UserError
+from ..common.files import Json
 from ..common.options import Count, DecodingOptions, LoadOptions, coerce, parse, takes_options
+from ..common.results import Result, ResultList
 from ..inference.decoding import beam_search, stop_tokens
 from ..inference.loading import LanguageModel, ModelSource, evaluating, load_model, require_known
+from ..inference.notices import note_prompt
 from ..inference.prompts import open_prompt
 from ..inference.sampling import next_token_distribution, require_sampler
 from .predictions import next_log_probs, spelt
+from .spelling import labels
 
 MOST_BRANCHES = 2000  # beams x steps: each one keeps a whole distribution until the tree is drawn
 
@@ -27,6 +32,12 @@ class Candidate:
     after: float  # once temperature, top-k, top-p, min-p and the sampler have had their say
 
 
+class Candidates(ResultList[Candidate]):
+    prompt: str = ""
+    vocabulary: int = 0
+    kept: int = 0  # how many tokens of the whole vocabulary can still be drawn
+
+
 @dataclass
 class BeamNode:
     step: int
@@ -38,24 +49,31 @@ class BeamNode:
 
 
 @dataclass
-class BeamTree:
+class BeamTree(Result):
     completion: str
     nodes: list[BeamNode]
+    prompt: str = ""
+    command: str = ""  # which writes the same text
+
+    def records(self) -> list[Json]:
+        return [asdict(node) for node in self.nodes]
 
 
 @takes_options
-def next_tokens(model: ModelSource, prompt: str = "", *, count: int = 10, options: DecodingOptions) -> list[Candidate]:
+def next_tokens(model: ModelSource, prompt: str = "", *, count: int = 10, options: DecodingOptions) -> Candidates:
     """The likeliest next tokens, before and after the sampling settings."""
     count = coerce("count", count, Count)
     loaded = load_model(model, options)
     require_sampler(options.sampler)
+    note_prompt(loaded.tokenizer, prompt)
     start = open_prompt(loaded, prompt)
     log_probs = next_log_probs(loaded, [start.ids])
     allowed = start.constrain(torch.tensor([start.ids]), log_probs)[0]
     before = log_probs[0].exp()
     after = next_token_distribution(allowed, options)
     likeliest = allowed.topk(min(count, len(allowed))).indices.tolist()
-    return [Candidate(spelt(loaded, [token]), float(before[token]), float(after[token])) for token in likeliest]
+    found = [Candidate(spelt(loaded, [token]), float(before[token]), float(after[token])) for token in likeliest]
+    return Candidates(found, prompt=prompt, vocabulary=len(after), kept=int(after.count_nonzero()))
 
 
 @takes_options
@@ -67,6 +85,7 @@ def beam_tree(
     if search.beams * search.max_new_tokens > MOST_BRANCHES:
         raise UserError(f"A tree shows {MOST_BRANCHES:,} branches at most. Lower --beams or --max-new-tokens.")
     loaded = load_model(model, options).require("causal", to="generate text")
+    note_prompt(loaded.tokenizer, prompt)
     start = open_prompt(loaded, prompt)
     require_known(loaded, max(start.ids))
     steps: list[dict[Branch, Tensor]] = []  # the live branches, with the log-probabilities of what may follow
@@ -83,7 +102,16 @@ def beam_tree(
     completion = spelt(loaded, [token for token in result if token not in stops])
     if start.owes_a_space:
         completion = completion.removeprefix(" ")
-    return BeamTree(completion, _nodes(loaded, steps, search.beams, result))
+    nodes = _nodes(loaded, steps, search.beams, result)
+    return BeamTree(completion, nodes, prompt, _generate_command(loaded, prompt, search))
+
+
+def _generate_command(loaded: LanguageModel, prompt: str, search: DecodingOptions) -> str:
+    """A search with one beam is greedy decoding. `--beams 1` is the default of `generate`, which then samples."""
+    method = ["--greedy"] if search.beams == 1 else ["--beams", str(search.beams)]
+    flags = [*method, "--max-new-tokens", str(search.max_new_tokens)]
+    end_of_flags = ["--"] if prompt.startswith("-") else []
+    return shlex.join(["hf-lm", "generate", *flags, *end_of_flags, loaded.name, prompt])
 
 
 def _nodes(loaded: LanguageModel, steps: list[dict[Branch, Tensor]], beams: int, result: Branch) -> list[BeamNode]:
@@ -106,13 +134,16 @@ def _nodes(loaded: LanguageModel, steps: list[dict[Branch, Tensor]], beams: int,
                 outcome = "finished"
             place_of[branch] = len(nodes)
             log_prob_of[branch] = total
+            is_chosen = result[:step] == branch
+            # Only the path returned is sure to go on, and to finish a character that this token may begin.
+            label = labels(loaded.tokenizer, result if is_chosen else branch)[step - 1]
             node = BeamNode(
                 step=step,
                 parent=place_of.get(parents[row]),
-                token=spelt(loaded, [token]),
+                token=label,
                 log_prob=total,
                 fate=outcome,
-                chosen=result[:step] == branch,
+                chosen=is_chosen,
             )
             nodes.append(node)
     return nodes

@@ -4,26 +4,34 @@ import math
 from dataclasses import dataclass
 
 from ..common.errors import UserError
+from ..common.files import Json
 from ..common.options import LoadOptions, takes_options
+from ..common.results import Result
 from ..inference.loading import ModelSource, load_model
+from ..inference.notices import note_prompt
 from ..inference.prompts import open_prompt
 from ..tokenization.conversations import bos_opens_turns
 from .predictions import TEXTS_AT_ONCE, next_log_probs, reach, spelt
+from .spelling import labels
 
 MOST_TOKENS = 1000  # within the model's reach. Each takes a pass over all the others
 
 
 @dataclass
-class Influence:
+class Influence(Result):
     prediction: str
     probability: float
     sways: list[tuple[str, float]]  # for each token, the nats that the prediction loses without it
+
+    def records(self) -> list[Json]:
+        return [{"token": token, "nats_lost": loss} for token, loss in self.sways]
 
 
 @takes_options
 def influence(model: ModelSource, prompt: str, *, options: LoadOptions) -> Influence:
     """Take each token out in turn, and see what becomes of the likeliest next token. It works on any causal model."""
     loaded = load_model(model, options).require("causal", to="predict the next token")
+    note_prompt(loaded.tokenizer, prompt)
     ids = open_prompt(loaded, prompt).ids
     first = 0 if bos_opens_turns(loaded.tokenizer) else 1  # BOS stays, where there is one
     if len(ids) < 2:
@@ -45,5 +53,5 @@ def influence(model: ModelSource, prompt: str, *, options: LoadOptions) -> Influ
         places = range(batch_start, min(batch_start + TEXTS_AT_ONCE, len(ids)))
         shortened = [ids[earliest:place] + ids[place + 1 :] for place in places]
         losses += (log_prob - next_log_probs(loaded, shortened)[:, prediction]).tolist()
-    sways = [(spelt(loaded, [token]), loss) for token, loss in zip(ids[first:], losses, strict=True)]
+    sways = list(zip(labels(loaded.tokenizer, ids[first:]), losses, strict=True))
     return Influence(spelt(loaded, [prediction]), math.exp(log_prob), sways)

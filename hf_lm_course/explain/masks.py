@@ -5,8 +5,10 @@ from torch import Tensor
 
 from ..common.errors import UserError
 from ..common.options import Count, LoadOptions, Seed, coerce, takes_options
+from ..common.results import ResultList
 from ..inference.loading import LanguageModel, ModelSource, load_model, require_known, require_room
 from ..inference.masked_scores import masked_logits
+from ..inference.notices import note_unknown_words
 from ..inference.sampling import draw, seeded
 from ..tokenization.continuations import split_continuation
 from ..tokenization.ids import boundaries, encode
@@ -14,6 +16,15 @@ from .gaps import fill_gap
 from .predictions import spelt
 
 MOST_MASKS = 1000
+
+
+class Guesses(ResultList[tuple[str, float]]):
+    columns = ("token", "probability")
+    text: str = ""
+
+
+class Drafts(ResultList[str]):
+    columns = ("text",)
 
 
 def _distribution_at(loaded: LanguageModel, ids: list[int], place: int) -> Tensor:
@@ -35,7 +46,7 @@ def _ids_after_a_word(loaded: LanguageModel, text: str) -> list[int]:
 
 
 @takes_options
-def fill_mask(model: ModelSource, text: str, *, count: int = 5, options: LoadOptions) -> list[tuple[str, float]]:
+def fill_mask(model: ModelSource, text: str, *, count: int = 5, options: LoadOptions) -> Guesses:
     """The likeliest tokens for the one [MASK] of a text, whatever the model's own spelling of it.
 
     An encoder-decoder that has learnt span corruption gives whole spans.
@@ -45,23 +56,24 @@ def fill_mask(model: ModelSource, text: str, *, count: int = 5, options: LoadOpt
     count = coerce("count", count, Count)
     loaded = load_model(model, options)
     left, right = text.split("[MASK]")
+    note_unknown_words(loaded.tokenizer, [left, right])
     [before] = encode(loaded.tokenizer, [left.rstrip(" ")])
     after = _ids_after_a_word(loaded, right)
     if loaded.is_encoder_decoder:
-        return fill_gap(loaded, before, after, count)
+        return Guesses(fill_gap(loaded, before, after, count), text=text)
 
     loaded.require("masked", to="fill a mask")
     bos, eos = boundaries(loaded.tokenizer)
     ids = [bos, *before, loaded.tokenizer.mask_token_id, *after, eos]
     probabilities = _distribution_at(loaded, ids, 1 + len(before))
     likeliest = probabilities.topk(min(count, len(probabilities))).indices.tolist()
-    return [(spelt(loaded, [token]), float(probabilities[token])) for token in likeliest]
+    return Guesses([(spelt(loaded, [token]), float(probabilities[token])) for token in likeliest], text=text)
 
 
 @takes_options
 def sample_masked(
     model: ModelSource, prompt: str = "", *, length: int = 12, seed: int | None = None, options: LoadOptions
-) -> list[str]:
+) -> Drafts:
     """The text after each of `length` masks is filled, left to right.
 
     It comes out poor: the length is fixed beforehand, and the model never learnt from a text that is mostly masks.
@@ -73,9 +85,10 @@ def sample_masked(
     loaded = load_model(model, options).require("masked", to="fill a mask")
     bos, eos = boundaries(loaded.tokenizer)
     prompt = prompt.rstrip(" ")  # the first word brings its own space
+    note_unknown_words(loaded.tokenizer, [prompt])
     start = [bos, *encode(loaded.tokenizer, [prompt])[0]]
     written = [loaded.tokenizer.mask_token_id] * length
-    drafts = []
+    drafts = Drafts()
     for index in range(length):
         probabilities = _distribution_at(loaded, [*start, *written, eos], len(start) + index)
         written[index] = draw(probabilities, generator)

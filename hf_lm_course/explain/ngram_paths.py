@@ -1,19 +1,23 @@
 """The counts and the back-off path behind an n-gram model's probability."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 from ..common.errors import UserError
+from ..common.files import Json
 from ..common.options import Count, LoadOptions, coerce, takes_options
+from ..common.results import ResultList
 from ..inference.loading import LanguageModel, ModelSource, load_model
+from ..inference.notices import note_prompt, note_unknown_words
 from ..inference.prompts import open_prompt
 from ..models.ngram import ABSENT, NgramForCausalLM
 from ..tokenization.continuations import split_continuation
-from ..tokenization.ids import boundaries
+from ..tokenization.ids import boundaries, is_word_level
+from .spelling import labels
 
 
 @dataclass
@@ -34,19 +38,33 @@ class BackoffPath:
     steps: list[BackoffStep]
 
 
+class BackoffPaths(ResultList[BackoffPath]):
+    context: str = ""
+
+    def records(self) -> list[Json]:
+        """A row for each step of each path."""
+        return [
+            {"token": path.token, "token_probability": path.probability} | asdict(step)
+            for path in self
+            for step in path.steps
+        ]
+
+
 @takes_options
 def backoff_paths(
     model: ModelSource, context: str = "", word: str | None = None, *, count: int = 5, options: LoadOptions
-) -> list[BackoffPath]:
+) -> BackoffPaths:
     """Explain each token of `word` after `context`, which starts a text; with no word, the likeliest next tokens."""
     loaded = load_model(model, options)
     ngram = loaded.model
     tokenizer = loaded.tokenizer
     if not isinstance(ngram, NgramForCausalLM):
         raise UserError(f"{loaded.name} is not an n-gram model, so it has no counts.")
+    note_prompt(tokenizer, context)
     if word is None:
-        return _likeliest_paths(loaded, context, coerce("count", count, Count))
+        return BackoffPaths(_likeliest_paths(loaded, context, coerce("count", count, Count)), context=context)
 
+    note_unknown_words(tokenizer, [word])
     if context.endswith(" "):  # a space goes with the word after it
         context = context.removesuffix(" ")
         word = f" {word}"
@@ -54,7 +72,7 @@ def backoff_paths(
         word = f" {word}"
     context_tokens, word_tokens = split_continuation(tokenizer, context, word)
     history = [boundaries(tokenizer)[0], *(token.id for token in context_tokens)]
-    paths = []
+    paths = BackoffPaths(context=context)
     for token in word_tokens:
         paths.append(_path(ngram, tokenizer, history, token.id))
         history.append(token.id)
@@ -91,8 +109,14 @@ def _continuations(ngram: NgramForCausalLM, context: list[int]) -> Tensor:
     return nodes
 
 
+def _names(tokenizer: PreTrainedTokenizerBase, ids: list[int]) -> list[str]:
+    """A word-level tokenizer keeps no spaces, and its words are their own names."""
+    return tokenizer.convert_ids_to_tokens(ids) if is_word_level(tokenizer) else labels(tokenizer, ids)
+
+
 def _path(ngram: NgramForCausalLM, tokenizer: PreTrainedTokenizerBase, history: list[int], token: int) -> BackoffPath:
     """Try ever shorter contexts, until one has been seen with this token after it."""
+    *history_names, name = _names(tokenizer, [*history, token])
     steps = []
     probability = 1.0
     longest = min(ngram.config.order - 1, len(history))
@@ -100,7 +124,7 @@ def _path(ngram: NgramForCausalLM, tokenizer: PreTrainedTokenizerBase, history: 
         context = history[len(history) - length :]
         node = _node(ngram, [*context, token])
         step = BackoffStep(
-            context=tokenizer.convert_ids_to_tokens(context),
+            context=history_names[len(history) - length :],
             context_count=_total_count(ngram, _continuations(ngram, context)),
             count=_total_count(ngram, node),
             probability=None,
@@ -113,4 +137,4 @@ def _path(ngram: NgramForCausalLM, tokenizer: PreTrainedTokenizerBase, history: 
             break
         step.backoff = math.exp(ngram.backoff(_node(ngram, context)))
         probability *= step.backoff
-    return BackoffPath(tokenizer.convert_ids_to_tokens(token), probability, steps)
+    return BackoffPath(name, probability, steps)

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
+from transformers import PreTrainedModel
 
 from ..inference.loading import LanguageModel, evaluating, require_known
-from ..tokenization.words import shown_token
+from .spelling import joined
 
 TEXTS_AT_ONCE = 64
 
@@ -15,6 +16,11 @@ TEXTS_AT_ONCE = 64
 def reach(loaded: LanguageModel) -> int | None:
     """How many of the latest tokens can bear on a prediction: an n-gram's order, or a context. None means all."""
     return getattr(loaded.model.config, "order", None) or loaded.context
+
+
+def last_logits_only(model: PreTrainedModel) -> dict[str, int]:
+    """The keyword that spares a model the logits of the earlier tokens, if it takes one."""
+    return {"logits_to_keep": 1} if "logits_to_keep" in inspect.signature(model.forward).parameters else {}
 
 
 def next_log_probs(loaded: LanguageModel, texts: Sequence[Sequence[int]]) -> Tensor:
@@ -25,7 +31,7 @@ def next_log_probs(loaded: LanguageModel, texts: Sequence[Sequence[int]]) -> Ten
     latest = reach(loaded)
     if latest:
         ids = ids[:, -latest:]
-    last_only = {"logits_to_keep": 1} if "logits_to_keep" in inspect.signature(model.forward).parameters else {}
+    last_only = last_logits_only(model)
     log_probs = []
     with evaluating(model), torch.inference_mode():
         for batch in ids.split(TEXTS_AT_ONCE):
@@ -35,4 +41,4 @@ def next_log_probs(loaded: LanguageModel, texts: Sequence[Sequence[int]]) -> Ten
 
 
 def spelt(loaded: LanguageModel, ids: Iterable[int]) -> str:
-    return "".join(shown_token(loaded.tokenizer, token) for token in ids)
+    return joined(loaded.tokenizer, ids)

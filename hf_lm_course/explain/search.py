@@ -8,8 +8,10 @@ from torch import Tensor
 
 from ..common.errors import UserError
 from ..common.options import Count, LoadOptions, coerce, takes_options
+from ..common.results import Result
 from ..inference.decoding import stop_tokens
 from ..inference.loading import LanguageModel, ModelSource, load_model
+from ..inference.notices import note_prompt
 from ..inference.prompts import Prompt, open_prompt
 from .predictions import TEXTS_AT_ONCE, next_log_probs, spelt
 
@@ -18,13 +20,14 @@ MOST_STEPS = 100
 
 
 @dataclass
-class Search:
+class Search(Result):
     greedy: str
     greedy_log_prob: float
     best: str
     best_log_prob: float
     sequences: int  # how many there are
     explored: int  # how many prefixes had to be run to rule out the others
+    prompt: str = ""
 
 
 class Prefix(NamedTuple):
@@ -82,6 +85,7 @@ def exhaustive_search(model: ModelSource, prompt: str = "", *, max_new_tokens: i
     if steps > MOST_STEPS:
         raise UserError(f"An exhaustive search covers {MOST_STEPS} tokens at most. Ask for fewer.")
     loaded = load_model(model, options).require("causal", to="generate text")
+    note_prompt(loaded.tokenizer, prompt)
     start = open_prompt(loaded, prompt)
     stops = stop_tokens(loaded)
     greedy = _greedy(loaded, start, steps, stops)
@@ -107,4 +111,5 @@ def exhaustive_search(model: ModelSource, prompt: str = "", *, max_new_tokens: i
         best_log_prob=best.log_prob,
         sequences=len(loaded.tokenizer) ** steps,
         explored=explored,
+        prompt=prompt.removesuffix(" ") if start.owes_a_space else prompt,
     )

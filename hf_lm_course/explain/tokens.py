@@ -1,4 +1,4 @@
-"""BPE, merge by merge."""
+"""A text in tokens, and BPE merge by merge."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -7,12 +7,38 @@ from itertools import pairwise
 from transformers import PreTrainedTokenizerBase
 
 from ..common.errors import UserError
+from ..common.results import ResultList
 from ..corpus import Corpus
-from ..tokenization.ids import copy_backend
+from ..tokenization.ids import Token, copy_backend, tokens_of, unknown_id
 from ..tokenization.learn import cut_long_words, merges_of, pieces, split_words
+from .spelling import is_partial, labels
 
 Pair = tuple[str, str]
 RIVALS_SHOWN = 3
+
+
+@dataclass
+class CoveringToken(Token):
+    """`token` is its name in the vocabulary, and `text` what it covers. Part of a character reads `é(1/2)`."""
+
+    text: str
+    unknown: bool
+
+
+class Tokens(ResultList[CoveringToken]):
+    text: str = ""
+
+
+def covering_tokens(tokenizer: PreTrainedTokenizerBase, text: str) -> Tokens:
+    tokens = tokens_of(tokenizer, text)
+    unknown = unknown_id(tokenizer)
+    found = Tokens(text=text)
+    for token, label in zip(tokens, labels(tokenizer, [token.id for token in tokens]), strict=True):
+        # Offsets count whole characters, and SentencePiece's first space is placed on the text's first character.
+        has_true_offsets = not is_partial(tokenizer, token.id) and not label.isspace()
+        covered = text[token.start : token.end] if has_true_offsets else label
+        found.append(CoveringToken(**vars(token), text=covered, unknown=token.id == unknown))
+    return found
 
 
 @dataclass
@@ -22,6 +48,10 @@ class Merge:
     count: int
     rivals: list[tuple[str, str, int]]  # the next most frequent pairs
     words: list[tuple[list[str], int]]  # the most frequent words, as this merge leaves them
+
+
+class Merges(ResultList[Merge]):
+    """In the order in which they were learnt."""
 
 
 def apply_merge(word: list[str], left: str, right: str) -> list[str]:
@@ -66,7 +96,7 @@ class PairCounts:
         return [(*pair, count) for pair, count in frequent if pair != chosen and count][:RIVALS_SHOWN]
 
 
-def replay(tokenizer: PreTrainedTokenizerBase, corpus: Corpus, merges: int, shown: int = 5) -> list[Merge]:
+def replay(tokenizer: PreTrainedTokenizerBase, corpus: Corpus, merges: int, shown: int = 5) -> Merges:
     """Apply the tokenizer's first merges to the corpus, counting the pairs before each as the lecture does."""
     splitter = copy_backend(tokenizer)
     learnt = merges_of(splitter)
@@ -75,7 +105,7 @@ def replay(tokenizer: PreTrainedTokenizerBase, corpus: Corpus, merges: int, show
     cut_long_words(splitter)
     counts = PairCounts(Counter(word for text in pieces(corpus) for word in split_words(splitter, text)))
     examples = [index for index, word in enumerate(counts.words) if len(word) > 1][:shown]
-    steps = []
+    steps = Merges()
     for pair in learnt[:merges]:
         count = counts.pairs[pair]
         rivals = counts.rivals(pair)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import torch
 from transformers import PreTrainedConfig, PreTrainedModel
 
+from ..common.files import Json
+from ..common.results import Result
 from .record import NeuralFamily
 
 # A weight belongs to the first of these parts of which its name holds a mark.
@@ -25,7 +27,7 @@ BYTES = 4  # of a number in float32
 
 
 @dataclass
-class Size:
+class Size(Result):
     parameters: int
     parts: dict[str, int]
     memory: dict[str, int]  # bytes, to train in float32: weights, gradients, optimizer, activations
@@ -35,6 +37,9 @@ class Size:
     name: str = ""
     note: str = ""
     active_parameters: int = 0  # fewer than `parameters` in a mixture of experts
+
+    def records(self) -> list[Json]:
+        return [{"part": part, "parameters": count} for part, count in self.parts.items()]
 
 
 def _tally(model: PreTrainedModel) -> Counter[str]:

@@ -3,25 +3,42 @@
 import dataclasses
 
 from ..common.errors import UserError
+from ..common.files import Json
 from ..common.options import DecodingOptions, takes_options
+from ..common.results import Result
+from ..common.terminal import log
 from ..common.threads import using_threads
 from ..tokenization.conversations import Message, chat_prompt_ids, reply_frame
 from .decoding import Generation, Stream, continue_ids
 from .loading import LanguageModel, ModelSource, load_model
+from .notices import note_unknown_words
 
 DEFAULT_CONTEXT = 1024  # for a model that has no limit of its own
 
 
-class Conversation:
+class Conversation(Result):
     """`messages` keeps the whole history. The model sees the system message and the latest turns that fit."""
 
     def __init__(self, loaded: LanguageModel, options: DecodingOptions, system: str | None = None) -> None:
         self.loaded = loaded.require("causal", to="chat")
         self.options = options
         self.messages: list[Message] = [{"role": "system", "content": system}] if system else []
+        self.cut_replies: set[int] = set()  # the places in `messages` of those that were stopped before their end
+        self.dropped_turns = 0  # how many of the oldest messages the model did not see, for its latest reply
+
+    def records(self) -> list[Json]:
+        return [dict(message) for message in self.messages]
+
+    def __repr__(self) -> str:
+        return f"<Conversation with {self.loaded.name}: {len(self.messages)} message(s)>"
 
     def prompt(self, messages: list[Message]) -> list[int]:
         """The ids of the last message, after as many earlier exchanges as leave room for the reply."""
+        ids, _ = self._fitted(messages)
+        return ids
+
+    def _fitted(self, messages: list[Message]) -> tuple[list[int], int]:
+        """Those ids, and how many messages they leave out."""
         context = self.loaded.context or DEFAULT_CONTEXT
         room = context - min(self.options.max_new_tokens, context // 3)
         system = messages[:1] if messages[0]["role"] == "system" else []
@@ -29,12 +46,14 @@ class Conversation:
         ids = chat_prompt_ids(self.loaded.tokenizer, system + turns[-1:])
         if len(ids) > context:
             raise UserError(f"This message makes {len(ids)} tokens, and the model reads {context} at most. Shorten it.")
+        dropped = len(turns) - 1
         for first in range(len(turns) - 3, -1, -2):
             longer = chat_prompt_ids(self.loaded.tokenizer, system + turns[first:])
             if len(longer) > room:
                 break
             ids = longer
-        return ids
+            dropped = first
+        return ids, dropped
 
     def reply(self, text: str, stream: Stream | None = None) -> Generation:
         if not text.strip():
@@ -43,10 +62,19 @@ class Conversation:
         options = self.options
         if options.seed is not None:  # each turn has its own, or the same question would get the same answer
             options = dataclasses.replace(options, seed=options.seed + len(self.messages))
-        prompt = self.prompt(messages)
+        note_unknown_words(self.loaded.tokenizer, [text])
+        prompt, self.dropped_turns = self._fitted(messages)
+        if self.dropped_turns:
+            log.warning(
+                "The conversation has outgrown the model's context: it no longer sees the first %d messages.",
+                self.dropped_turns,
+            )
         with using_threads(options.threads):
             answer = continue_ids(self.loaded, prompt, options, stream, frame=reply_frame(self.loaded.tokenizer))
         self.messages = [*messages, {"role": "assistant", "content": answer.text}]
+        if not answer.finished:
+            self.cut_replies.add(len(messages))
+            log.warning("The reply was cut at the limit of %d new tokens.", options.max_new_tokens)
         return answer
 
 

@@ -13,11 +13,13 @@ from transformers import GenerationConfig, LogitsProcessorList, PreTrainedModel
 from ..common.errors import UserError
 from ..common.memory import require_memory
 from ..common.options import DecodingOptions, takes_options
+from ..common.results import Result
 from ..models.heads import latest_tokens
 from ..tokenization.conversations import ReplyFrame
 from ..tokenization.ids import boundaries
 from ..tokenization.words import Speller
 from .loading import LanguageModel, ModelSource, evaluating, load_model, require_known, require_room
+from .notices import note_unknown_words
 from .pair_ids import decoder_opening, reads_sources
 from .prompts import forbid, open_prompt
 from .sampling import draw, next_token_distribution, require_sampler, seeded
@@ -30,7 +32,7 @@ NO_FRAME = ReplyFrame(opening="", closing="", end_token=None)
 
 
 @dataclass
-class Generation:
+class Generation(Result):
     text: str  # the prompt and what follows it
     completion: str
     new_tokens: int  # EOS included, if the model chose to stop
@@ -247,6 +249,7 @@ def generate(
     """
     processors = [] if logits_processor is None else _as_list(logits_processor)
     loaded = load_model(model, options)
+    note_unknown_words(loaded.tokenizer, [prompt])
     start = open_prompt(loaded, prompt)
     frame = NO_FRAME
     if start.owes_a_space:

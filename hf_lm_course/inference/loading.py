@@ -83,7 +83,7 @@ class LanguageModel:
         for field in CONTEXT_FIELDS:
             positions = getattr(config, field, None)
             if positions and positions > 0:
-                return min(positions - _first_position(self.model), self.tokenizer.model_max_length)
+                return min(positions - first_position(self.model), self.tokenizer.model_max_length)
         return None
 
     def require(self, *kinds: ObjectiveName, to: str) -> "LanguageModel":
@@ -98,7 +98,7 @@ class LanguageModel:
 ModelSource = Location | LanguageModel | tuple[PreTrainedModel, PreTrainedTokenizerBase]
 
 
-def _first_position(model: PreTrainedModel) -> int:
+def first_position(model: PreTrainedModel) -> int:
     """RoBERTa keeps a row of its position table for padding, and numbers the real tokens from the row after it."""
     embeddings = getattr(model.base_model, "embeddings", None)
     table = getattr(embeddings, "position_embeddings", None)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +10,9 @@ import torch
 
 from ..common.arrays import Flags, Scores
 from ..common.errors import UserError
+from ..common.files import Json
 from ..common.options import ScoreOptions
+from ..common.results import Result
 from ..tokenization.continuations import split_continuation
 from ..tokenization.ids import Token, TokenStream, boundaries, encode, is_word_level, tokens_of, unknown_id
 from ..tokenization.words import starts_with_space
@@ -39,7 +41,7 @@ class Scored:
 
 
 @dataclass
-class TextScore:
+class TextScore(Result):
     """`log_prob` is the sum over `tokens`, EOS included, and also the sum over `words` plus `end_log_prob`."""
 
     text: str
@@ -50,6 +52,9 @@ class TextScore:
     pseudo: bool  # a masked model's pseudo-likelihood
     unknown_tokens: int
     model: str = ""
+
+    def records(self) -> list[Json]:
+        return [asdict(word) for word in self.words]
 
 
 @dataclass

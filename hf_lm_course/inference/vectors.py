@@ -1,5 +1,6 @@
 """Questions to word vectors: those of Word2Vec, or the input embeddings of any model."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,13 +8,30 @@ import torch
 import torch.nn.functional as F
 
 from ..common.errors import UserError, did_you_mean, require_unicode
+from ..common.files import Json
 from ..common.options import Count, LoadOptions, coerce, takes_options
-from ..tokenization.ids import plain_backend
+from ..common.results import Result, ResultDict, ResultList, numbered
+from ..common.terminal import log
+from ..tokenization.ids import encode, plain_backend, unknown_id
 from ..tokenization.learn import normalized
 from ..tokenization.words import PART_OF_A_CHARACTER, is_byte, spellings
 from .loading import LanguageModel, ModelSource, load_model, token_counts
 
 SENTENCEPIECE_SPACE = "▁"  # which some normalizers put before any text
+WORD_OF_A_LIST = re.compile(r"[^\s,;]+")
+AFTER_AN_APOSTROPHE = re.compile(r"(?<=['’])(?=\w)")
+
+
+class Neighbours(ResultList[tuple[str, float]]):
+    columns = ("word", "cosine")
+    query: str = ""
+
+
+class WordMap(ResultDict[tuple[float, float]]):
+    shares: tuple[float, float] = (0.0, 0.0)  # of the words' variance, along each of the two directions
+
+    def records(self) -> list[Json]:
+        return [{"word": word, "x": x, "y": y} for word, (x, y) in self.items()]
 
 
 def _tokens_with_vectors(loaded: LanguageModel, rows: int) -> list[int]:
@@ -44,7 +62,7 @@ def _as_words(texts: list[str]) -> list[str]:
     return words
 
 
-class WordVectors:
+class WordVectors(Result):
     """One row of `matrix` for each of `tokens`, which leave out the special ones.
 
     `words` names the same rows as a reader would: BPE's " renard" is `renard`, and its "nard" is `##nard`.
@@ -66,17 +84,59 @@ class WordVectors:
         self.matrix = table[ids]
         self.unit = F.normalize(self.matrix, dim=1)
 
-    def row(self, word: str) -> int:
+    def records(self) -> list[Json]:
+        """A row for each word, with a column for each channel."""
+        vectors = zip(self.words, self.matrix.tolist(), strict=True)
+        return [{"word": word} | numbered(vector) for word, vector in vectors]
+
+    def __repr__(self) -> str:
+        return f"<WordVectors of {self.name}: {len(self.words):,} words, {self.matrix.shape[1]} channels>"
+
+    def _own_form(self, word: str) -> str:
+        """The tokenizer may have its own form of a word, in lower case or with its accents composed."""
         require_unicode(word)
         if word in self.rows:
-            return self.rows[word]
-        # The tokenizer may have its own form of the word, in lower case or with its accents composed.
-        form = normalized(plain_backend(self.tokenizer), word).removeprefix(SENTENCEPIECE_SPACE)
-        if form not in self.rows:
-            raise UserError(f"{self.name} has no vector for {word!r}.{did_you_mean(form, self.words)}")
+            return word
+        return normalized(plain_backend(self.tokenizer), word).removeprefix(SENTENCEPIECE_SPACE)
+
+    def _known_form(self, word: str) -> str | None:
+        """The word as the vocabulary has it: failing its own form, with the other apostrophe or in another case."""
+        form = self._own_form(word)
+        for spelling in (form, form.replace("’", "'"), form.replace("'", "’")):
+            for variant in (spelling, spelling.lower(), spelling.capitalize()):
+                if variant in self.rows:
+                    return variant
+        return None
+
+    def _why_missing(self, word: str) -> str:
+        hint = did_you_mean(self._own_form(word), self.words)
+        [ids] = encode(self.tokenizer, [f" {word}"])
+        if unknown_id(self.tokenizer) in ids or len(ids) < 2:
+            return f"{self.name} has no vector for {word!r}: its corpus lacks that word, or has it too seldom.{hint}"
+        return f"{self.name} has no vector for {word!r}: it cuts that into {len(ids)} tokens, with a vector each.{hint}"
+
+    def row(self, word: str) -> int:
+        form = self._known_form(word)
+        if form is None:
+            raise UserError(self._why_missing(word))
+        if form != self._own_form(word):
+            log.warning("%s has no vector for %r, so %r stands for it.", self.name, word, form)
         return self.rows[form]
 
-    def nearest(self, query: str, count: int = 10) -> list[tuple[str, float]]:
+    def _words_in(self, text: str) -> list[str]:
+        """Those of a typed list that have a vector. `l'eau` may be two words. A note names each of the others."""
+        words = []
+        for word in WORD_OF_A_LIST.findall(text):
+            words += [word] if self._known_form(word) else AFTER_AN_APOSTROPHE.split(word)
+        known = [word for word in words if self._known_form(word)]
+        reasons = [self._why_missing(word) for word in dict.fromkeys(words) if word not in known]
+        if reasons and not known:
+            raise UserError(" ".join(reasons))
+        for reason in reasons:
+            log.warning("%s", reason)
+        return known
+
+    def nearest(self, query: str, count: int = 10) -> Neighbours:
         """The words closest, by cosine, to a word or to a sum such as "roi - homme + femme".
 
         Its own words are left out.
@@ -89,7 +149,7 @@ class WordVectors:
         cosines[rows] = -torch.inf
         other_words = len(cosines) - len(set(rows))
         best = cosines.topk(min(coerce("count", count, Count), other_words))
-        return [(self.words[row], float(cosines[row])) for row in best.indices.tolist()]
+        return Neighbours([(self.words[row], float(cosines[row])) for row in best.indices.tolist()], query=query)
 
     def similarity(self, first: str, second: str) -> float:
         return float(self.unit[self.row(first)] @ self.unit[self.row(second)])
@@ -101,13 +161,19 @@ class WordVectors:
         vectors = self.unit[[self.row(word) for word in words]]
         return words[int((vectors @ vectors.mean(0)).argmin())]
 
-    def project(self, words: Sequence[str] = ()) -> dict[str, tuple[float, float]]:
-        """The words on the plane where they spread most (PCA); by default, the first hundred."""
+    def project(self, words: Sequence[str] | str = ()) -> WordMap:
+        """The words on the plane where they spread most (PCA); by default, the first hundred.
+
+        They may come as one text, such as "roi, reine, l'eau". Those with no vector are then left out, with a note.
+        """
+        if isinstance(words, str):
+            words = self._words_in(words)
         words = list(dict.fromkeys(words)) or self.words[:100]
         vectors = self.unit[[self.row(word) for word in words]]
         directions, spreads, _ = torch.linalg.svd(vectors - vectors.mean(0), full_matrices=False)
         points = F.pad(directions * spreads, (0, 2))[:, :2]  # a single word has only one direction
-        return {word: (x, y) for word, (x, y) in zip(words, points.tolist(), strict=True)}
+        shares = F.pad(F.normalize(spreads**2, p=1, dim=0), (0, 2))[:2]
+        return WordMap(zip(words, map(tuple, points.tolist()), strict=True), shares=tuple(shares.tolist()))
 
 
 def parse_sum(query: str) -> list[tuple[str, str]]:

@@ -11,6 +11,7 @@ from ..common.devices import pick_device, seeded
 from ..common.errors import UserError
 from ..common.memory import require_memory
 from ..common.options import CheckOptions, takes_options
+from ..common.results import ResultList
 from ..families import CountedFamily, Family, NeuralFamily, family_named
 from ..families.size import size_of
 from ..inference.loading import ModelSource, load_model
@@ -31,8 +32,12 @@ class Verdict:
     message: str
 
 
+class Verdicts(ResultList[Verdict]):
+    """One for each rule."""
+
+
 @takes_options
-def check(source: ModelSource | None = None, *, options: CheckOptions) -> list[Verdict]:
+def check(source: ModelSource | None = None, *, options: CheckOptions) -> Verdicts:
     """Check a model, or with no `source` a random one of the family `model`. It gives one verdict for each rule."""
     if source is None:
         family = family_named(options.model)
@@ -45,8 +50,8 @@ def check(source: ModelSource | None = None, *, options: CheckOptions) -> list[V
     return check_model(copy.deepcopy(model))  # training mode would change its statistics
 
 
-def check_model(model: PreTrainedModel) -> list[Verdict]:
-    return [_verdict(name, rule, model) for name, rule in RULES.items()]
+def check_model(model: PreTrainedModel) -> Verdicts:
+    return Verdicts(_verdict(name, rule, model) for name, rule in RULES.items())
 
 
 def _verdict(name: str, rule: Rule, model: PreTrainedModel) -> Verdict:

@@ -16,7 +16,7 @@ from .compare_plan import Entry, needs_pairs, plan
 from .compare_report import write_reports
 from .compare_runs import DIVERGED, Comparison, Texts, reused_tokenizers
 from .compare_statistics import note_the_noise
-from .compare_table import Contender
+from .compare_table import Contender, Ranking
 from .training_data import Given, read_documents, read_test, split_documents
 
 AVERAGED = (
@@ -42,7 +42,7 @@ def compare(
     valid_target: Source | None = None,
     test_target: Source | None = None,
     options: CompareOptions,
-) -> list[Contender]:
+) -> Ranking:
     """The rows, best first. They are ranked on `test`, else on the validation text.
 
     For pairs in two line-aligned files, `target`, `valid_target` and `test_target` are the second ones.
@@ -67,7 +67,7 @@ def compare(
         comparison = Comparison(workspace, options, Texts(training, held_out, judged_on))
         comparison.begin(entries)
         judged_on_corpus = trains and valid is None and test is None
-        rows = []
+        rows = Ranking()
         for entry in entries:
             row = _summarise(entry, comparison.results(entry))
             if judged_on_corpus and not entry.runs:  # the blocks are held out from the new models only

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 
 from ..common.files import Json
+from ..common.results import Result, ResultList, plain_fields
 
 
 @dataclass
-class Contender:
+class Contender(Result):
     """A row. Unranked ones have no `bits_per_byte`, and a `note` that says why."""
 
     name: str
@@ -59,6 +60,13 @@ class Contender:
             "tokens/s": self.tokens_per_second,
             "note": ", ".join(notes) or None,
         }
+
+
+class Ranking(ResultList[Contender]):
+    """The best comes first."""
+
+    def records(self) -> list[Json]:
+        return [plain_fields(row) for row in self]
 
 
 def shown_table(rows: list[Contender]) -> tuple[list[str], list[list[object]]]:

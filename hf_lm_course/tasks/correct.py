@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..common.files import Json
 from ..common.options import CorrectOptions, takes_options
+from ..common.results import Result
 from ..common.tables import checked_text
 from ..corpus import Source, read_corpus
 from ..evaluation.unknown_words import report_unknown_rate
@@ -33,10 +35,13 @@ class Change:
 
 
 @dataclass
-class Correction:
+class Correction(Result):
     text: str
     changes: list[Change]
     unknown_rate: float = 0.0  # the share of the corrected text's tokens that the model does not know
+
+    def records(self) -> list[Json]:
+        return [dict(vars(change)) for change in self.changes]
 
 
 class Proposal(NamedTuple):

@@ -15,6 +15,7 @@ from ..common.errors import UserError
 from ..common.files import Json, Location, public_name
 from ..common.options import MixOptions, takes_options
 from ..common.outputs import model_file_names, output_folder
+from ..common.results import Result
 from ..common.terminal import progress_bar
 from ..corpus import Source, read_corpus
 from ..formats.folder import write_model
@@ -41,11 +42,14 @@ class Fit:
 
 
 @dataclass
-class Mixed:
+class Mixed(Result):
     path: str
     weights: list[float]  # in the order of the models
     members: list[Fit]
     mixture: Fit
+
+    def records(self) -> list[Json]:
+        return [dict(vars(fit)) for fit in (*self.members, self.mixture)]
 
 
 def fit_weights(log_probs: Scores) -> Scores:

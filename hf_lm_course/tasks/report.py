@@ -7,6 +7,7 @@ from transformers import PreTrainedModel
 
 from ..common.errors import Interrupted
 from ..common.files import Json
+from ..common.results import Result
 from ..common.terminal import log
 from ..evaluation.figures import Evaluation
 from ..training.loop import Outcome
@@ -14,7 +15,7 @@ from ..training.run import Run, read_metrics
 
 
 @dataclass
-class TrainResult:
+class TrainResult(Result):
     path: str
     train_seconds: float
     resumed_from_step: int = 0
@@ -28,6 +29,13 @@ class TrainResult:
     metrics: Json = field(default_factory=dict)  # of a fine-tuning task
     notes: dict[str, int] = field(default_factory=dict)  # how many of its examples were skipped or cut, and why
     flops: float | None = None  # an estimate of the arithmetic of pretraining
+
+    def __post_init__(self) -> None:
+        self.history: list[Json] = []  # the lines of metrics.jsonl. Not being a field, it stays out of --json
+
+    def records(self) -> list[Json]:
+        """A row for each step that was logged. A counted model has no steps, and its row is the result."""
+        return self.history or super().records()
 
 
 def conclude(run: Run, model: PreTrainedModel, outcome: Outcome) -> TrainResult:
@@ -73,5 +81,6 @@ def finish(run: Run, result: TrainResult, interrupted: bool = False) -> TrainRes
             message += f" The earlier work in {run.out} stays until this run has finished."
         raise Interrupted(f"{message} To go on, run the same command with --resume, and without --overwrite.")
     result.path = str(run.out)
-    run.update(result={name: value for name, value in vars(result).items() if name != "path"})
+    run.update(result={name: value for name, value in vars(result).items() if name not in ("path", "history")})
+    result.history = read_metrics(run.folder)
     return result

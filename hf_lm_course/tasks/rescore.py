@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from ..common.arrays import Indices, Scores
 from ..common.errors import UserError
-from ..common.files import Location
+from ..common.files import Json, Location
 from ..common.options import RescoreOptions, takes_options
+from ..common.results import Result
 from ..evaluation.nbest_files import NBest, read_nbest
 from ..evaluation.unknown_words import report_unknown_rate
 from ..evaluation.word_errors import word_errors
@@ -24,7 +25,7 @@ LOWEST_LOG_PROB = -1e9  # a weight of 0 times minus infinity would be NaN
 
 
 @dataclass
-class Rescoring:
+class Rescoring(Result):
     """The error rates are None for lists with no references."""
 
     weight: float
@@ -34,6 +35,9 @@ class Rescoring:
     wer_after: float | None = None
     wer_oracle: float | None = None  # of the best possible choice
     unknown_rate: float = 0.0  # the share of the hypotheses' tokens that the model does not know
+
+    def records(self) -> list[Json]:
+        return [{"id": name, "choice": choice} for name, choice in self.choices.items()]
 
 
 class Candidates:

@@ -1,6 +1,8 @@
 """`score`: surprisal for texts, or for a table of stimuli, from one model or from several."""
 
+import math
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Union
@@ -8,8 +10,11 @@ from typing import TYPE_CHECKING, Literal, Union
 from ..common.errors import UserError
 from ..common.files import Json, public_name
 from ..common.options import ScoreOptions, coerce, takes_options
+from ..common.results import ResultList
 from ..common.tables import Row, Stimulus, column_key, is_table, stimuli_of
+from ..common.terminal import log
 from ..inference.loading import LanguageModel, ModelSource, load_model
+from ..inference.notices import note_unknown_words, tidily_spaced
 from ..inference.surprisal import Scored, TextScore, require_texts, score_texts
 
 if TYPE_CHECKING:
@@ -17,6 +22,20 @@ if TYPE_CHECKING:
 
 Unit = Literal["sentence", "word", "token"]
 Models = ModelSource | list[ModelSource]
+SMALLEST_NOTED_BITS = 0.05
+
+
+class TextScores(ResultList[TextScore]):
+    by: Unit = "word"
+
+    def records(self) -> list[Json]:
+        """A row for each sentence, word or token, as `score` was asked."""
+        numbers: Counter[str] = Counter()  # each model numbers the texts from 1
+        stimuli = []
+        for scores in self:
+            numbers[scores.model] += 1
+            stimuli.append(ScoredStimulus(numbers[scores.model], None, scores))
+        return long_table(stimuli, self.by).rows
 
 
 @takes_options
@@ -28,7 +47,7 @@ def score(
     context_column: str | None = None,
     by: Unit = "word",
     options: ScoreOptions,
-) -> Union[list[TextScore], "DataFrame"]:
+) -> Union[TextScores, "DataFrame"]:
     """Score each text alone, or after a context. With a list of models, each scores all the texts in turn.
 
     Of a table, the texts are those of `column`. A DataFrame comes back as one, with all its own columns, and a row for
@@ -39,7 +58,7 @@ def score(
     results = score_stimuli(model, stimuli, options)
     if is_table(texts) and hasattr(texts, "iloc"):
         return _as_data_frame(texts, long_table(results, unit))
-    return [result.scores for result in results]
+    return TextScores([result.scores for result in results], by=unit)
 
 
 @dataclass
@@ -57,10 +76,34 @@ def score_stimuli(model: Models, stimuli: Sequence[Stimulus], options: ScoreOpti
     contexts = [stimulus.context or options.context for stimulus in stimuli]
     results = []
     for name, loaded in _named_models(model, options):
-        for number, scores in enumerate(score_texts(loaded, texts, contexts, options), 1):
+        scored = score_texts(loaded, texts, contexts, options)
+        note_unknown_words(loaded.tokenizer, [scores.text for scores in scored if scores.unknown_tokens])
+        _note_spare_spaces(loaded, scored, contexts, options)
+        for number, scores in enumerate(scored, 1):
             scores.model = name
             results.append(ScoredStimulus(number, stimuli[number - 1].row, scores))
     return results
+
+
+def _note_spare_spaces(
+    loaded: LanguageModel, scored: list[TextScore], contexts: list[str], options: ScoreOptions
+) -> None:
+    """A space that nobody sees can reverse a ranking. The note gives its cost in the first text that has one."""
+    for scores, context in zip(scored, contexts, strict=True):
+        tidy = tidily_spaced(scores.text)
+        if tidy == (scores.text.removeprefix(" ") if context else scores.text):
+            continue
+        [without] = score_texts(loaded, [tidy], [context], options)
+        bits = (without.log_prob - scores.log_prob) / math.log(2)
+        if abs(bits) >= SMALLEST_NOTED_BITS:
+            log.warning(
+                "%r has a space too many, doubled or at one end. It is scored like any other character, and changes "
+                "the surprisal by %+.1f bits for %s.",
+                scores.text,
+                bits,
+                loaded.name,
+            )
+        return
 
 
 def model_list(model: Models) -> Sequence[ModelSource]:

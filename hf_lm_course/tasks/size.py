@@ -10,11 +10,13 @@ from transformers import PreTrainedConfig
 from ..common.errors import UserError, did_you_mean
 from ..common.files import Json, Location
 from ..common.options import SizeOptions, assignments, takes_options
+from ..common.results import ResultList
 from ..families import FAMILIES, Family, NeuralFamily, family_named, family_of
 from ..families.size import BYTES, Size, size_of
 from ..formats.architectures import ARCHITECTURES
 from ..formats.pretrained import our_config
 from ..inference.loading import reading
+from ..models.transformer_config import TransformerConfig
 from ..training.settings import Values, make_settings, typed
 from .lecture_models import LECTURE_MODELS
 from .recipe import DEFAULT_SEQUENCE_LENGTH, resolve_values
@@ -46,8 +48,19 @@ def size(name: Location | None = None, *, options: SizeOptions) -> Size:
     if shape.saved is not None and family_of(shape.saved) is None and not (options.set or options.vocab_size):
         _count_their_head(result, shape.saved)
     result.name = str(name or f"{family.name}, preset {options.preset}")
-    result.note = shape.note
+    result.note = shape.note or _untied_note(config, result)
     return result
+
+
+def _untied_note(config: PreTrainedConfig, result: Size) -> str:
+    """GPT-2 has 124M parameters, and its layers and width make 162M where the head has a matrix of its own."""
+    matrix = config.vocab_size * config.hidden_size
+    if not isinstance(config, TransformerConfig) or config.tie_word_embeddings or result.parts.get("head", 0) < matrix:
+        return ""
+    return (
+        f"The head has a matrix of its own, of {matrix:,} parameters. If it shared that of the embeddings, as GPT-2's "
+        f"does (tie_word_embeddings=true), the total would be {result.parameters - matrix:,}."
+    )
 
 
 def _preset_shape(options: SizeOptions) -> Shape:
@@ -108,9 +121,13 @@ def _count_their_head(result: Size, theirs: PreTrainedConfig) -> None:
         result.memory[use] += copies * BYTES * added
 
 
-def lecture_sizes() -> list[Json]:
+class LectureSizes(ResultList[Json]):
+    """A row for each model."""
+
+
+def lecture_sizes() -> LectureSizes:
     """The lecture's table, with our count beside its figure."""
-    rows = []
+    rows = LectureSizes()
     for name, model in LECTURE_MODELS.items():
         family = FAMILIES[model.config_class.family]
         assert isinstance(family, NeuralFamily)

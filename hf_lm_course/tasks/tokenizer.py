@@ -11,10 +11,10 @@ from ..common.options import Count, TokenizerOptions, coerce, takes_options
 from ..common.outputs import output_folder
 from ..common.ownership import NETWORK_FILES, RUN_RECORD, TOKENIZER_FILES, own_files, read_json
 from ..corpus import Source, read_corpus
-from ..explain.tokens import Merge, replay
+from ..explain.tokens import Merges, Tokens, covering_tokens, replay
 from ..inference.loading import load_tokenizer
+from ..inference.notices import note_unknown_words
 from ..tokenization.build import KINDS
-from ..tokenization.ids import Token, tokens_of
 from ..tokenization.learn import learn_tokenizer
 from .recipe import reuse_tokenizer
 
@@ -54,17 +54,16 @@ def _make_tokenizer(
     return learn_tokenizer(read_corpus(corpus, options), kind, options.vocab_size, options.normalize)
 
 
-def tokenize(
-    tokenizer: PreTrainedTokenizerBase | Location, text: str, *, trust_remote_code: bool = False
-) -> list[Token]:
-    """A text's tokens, with their ids and offsets. `tokenizer` may be a folder or a Hub id."""
+def tokenize(tokenizer: PreTrainedTokenizerBase | Location, text: str, *, trust_remote_code: bool = False) -> Tokens:
+    """A text's tokens, with their ids and the text that each covers. `tokenizer` may be a folder or a Hub id."""
     if isinstance(tokenizer, str | os.PathLike):
         tokenizer = load_tokenizer(tokenizer, trust_remote_code)
-    return tokens_of(tokenizer, text)
+    note_unknown_words(tokenizer, [text])
+    return covering_tokens(tokenizer, text)
 
 
 @takes_options
-def replay_merges(corpus: Source, *, merges: int = 10, options: TokenizerOptions) -> list[Merge]:
+def replay_merges(corpus: Source, *, merges: int = 10, options: TokenizerOptions) -> Merges:
     """BPE's first merges on a corpus, with the pair counts."""
     count = coerce("merges", merges, Count)
     documents = read_corpus(corpus, options)

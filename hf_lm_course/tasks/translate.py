@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..common.errors import UserError
-from ..common.files import Location
+from ..common.files import Json, Location
 from ..common.options import TranslateOptions, takes_options
+from ..common.results import Result
 from ..common.tables import texts_of
 from ..common.terminal import log
 from ..corpus.parallel_readers import lines_match, read_side
@@ -20,7 +21,7 @@ MOST_NAMED_LINES = 10
 
 
 @dataclass
-class Translation:
+class Translation(Result):
     """The scores, from 0 to 100, need references. `seconds` leaves out the loading and the scoring."""
 
     translations: list[str]
@@ -31,6 +32,9 @@ class Translation:
     bleu_signature: str | None = None
     chrf_signature: str | None = None
     bleu_by_length: list[LengthGroup] | None = None
+
+    def records(self) -> list[Json]:
+        return [{"translation": translation} for translation in self.translations]
 
 
 @takes_options

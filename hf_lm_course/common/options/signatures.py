@@ -10,6 +10,7 @@ from typing import Annotated, TypeVar, get_args, get_origin
 
 from ..errors import require_unicode
 from ..plugins import import_plugin
+from ..terminal import without_weight_bars
 from ..threads import using_threads
 from .values import parse
 
@@ -52,7 +53,7 @@ def takes_options(function: Callable[..., Result]) -> Callable[..., Result]:
             if isinstance(value, str):
                 require_unicode(value)
         options = parse(options_class, fields)
-        with using_threads(getattr(options, "threads", None)):
+        with using_threads(getattr(options, "threads", None)), without_weight_bars():
             for file in getattr(options, "plugin", ()):
                 import_plugin(file)
             return function(*arguments, **own_keywords, options=options)

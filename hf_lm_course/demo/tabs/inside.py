@@ -32,14 +32,14 @@ def attention(visit: Visit, text: str, name: str, layer: int, head: int) -> str:
     title = visit.say(
         f"Layer {layer} of {layers}, head {head} of {heads}", f"Couche {layer} sur {layers}, tête {head} sur {heads}"
     )
-    return draw.heading(title) + plots.heat_map(result.weights[layer - 1][head - 1], title, result.tokens, side=32)
+    return draw.heading(title) + plots.heat_map(result.weights[layer - 1][head - 1], title, result.tokens)
 
 
 def positions(visit: Visit, encoding: str, position: int, name: str) -> str:
     source = visit.model(TRANSFORMER, name) if encoding == "model" else encoding
     rows = [row[:48] for row in hf_lm_course.position_table(source, length=32, width=32).rows]
     table_title = visit.say("Position ↓, channel →", "Position ↓, canal →")
-    table = draw.heading(table_title) + plots.heat_map(rows, table_title, side=10)
+    table = draw.heading(table_title) + plots.dense_map(rows, table_title, "position", "")
 
     angles = hf_lm_course.rope_angles(int(position), width=32)[:8]
     dials_title = f"RoPE, position {position}"
@@ -53,7 +53,7 @@ def norms(visit: Visit, objective: str) -> str:
     for name, pooled in hf_lm_course.pooled_cells(is_causal, NORM_SHAPE, NORMALISED_CELL).items():
         cells = np.array(pooled, dtype=float)  # 1 is drawn in blue, and -1 in orange
         cells[NORMALISED_CELL] = -1
-        texts = [plots.heat_map(text, name, side=16) for text in cells.tolist()]
+        texts = [plots.heat_map(text, name) for text in cells.tolist()]
         pictures.append(draw.heading(name) + "<br>".join(texts))
     return draw.side_by_side(pictures)
 

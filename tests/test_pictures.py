@@ -1,0 +1,198 @@
+"""Every result draws itself, in both languages, and is still what it was to an old program."""
+
+import copy
+import json
+import math
+import pickle
+import re
+from dataclasses import asdict
+from html import unescape
+
+import pytest
+from helpers import SENTENCES, SMALL, tokenizer_for, write, written_model
+from pandas import DataFrame
+
+import hf_lm_course as lm
+from hf_lm_course.common.language import speaking
+from hf_lm_course.common.results import Result, ResultDict, ResultList
+from hf_lm_course.explain import draw, plots
+from hf_lm_course.explain.views import VIEWS
+
+SCRIPT = "<img src=x>${a}{{b}}"
+
+
+def words_of(picture):
+    """What a reader sees, with one space between its parts."""
+    return " ".join(unescape(re.sub(r"<style>.*?</style>|<title>.*?</title>|<[^>]*>", " ", picture)).split())
+
+
+def talk(model):
+    conversation = lm.chat(model, system=SCRIPT, max_new_tokens=2)
+    conversation.reply("Le roi")
+    return conversation
+
+
+@pytest.fixture(scope="module")
+def results(trained, corpus, tmp_path_factory):
+    """One of each kind, with a user's markup wherever a text goes in."""
+    folder = tmp_path_factory.mktemp("results")
+    causal, ngram, masked, translator = (lm.load(trained(name)) for name in ("causal", "ngram", "masked", "seq2seq"))
+    vectors = lm.word_vectors(trained("word2vec"))
+    scores = lm.score([causal, masked], [SCRIPT, "Le roi mange."])
+    ranking = lm.compare(corpus, out=folder / "race", models="ngram,rnn", preset="tiny", steps=3)
+    lists = write(folder, "lists.jsonl", json.dumps({"id": SCRIPT, "hypothesis": SCRIPT, "score": 0}))
+    return [
+        lm.tokenize(causal.tokenizer, SCRIPT),
+        lm.replay_merges([SCRIPT], merges=3),
+        scores,
+        scores[0],
+        lm.evaluate(ngram, SENTENCES[:3]),
+        lm.backoff_paths(ngram, SCRIPT),
+        lm.train(corpus, out=folder / "run", preset="tiny", steps=3, set=SMALL["causal"]),
+        ranking,
+        ranking[0],
+        lm.generate(ngram, SCRIPT, max_new_tokens=2),
+        talk(ngram),
+        lm.next_tokens(causal, SCRIPT, top_p=0.5),
+        lm.beam_tree(ngram, SCRIPT),
+        lm.exhaustive_search(ngram, SCRIPT, max_new_tokens=1),
+        lm.attention(causal, SCRIPT),
+        lm.attention(translator, "Le roi", target=SCRIPT),
+        lm.trace(causal, SCRIPT, heads_off=[(1, 1)]),
+        lm.familiarity(causal, SCRIPT),
+        lm.position_table(causal),
+        lm.rope_angles(3),
+        lm.pooled_cells(True, (2, 5, 8), (0, 2, 1)),
+        lm.influence(causal, SCRIPT),
+        lm.fill_mask(masked, f"{SCRIPT} [MASK]"),
+        lm.sample_masked(masked, SCRIPT, length=2),
+        lm.probe_bias(ngram, SCRIPT, "La", [SCRIPT, "poule"]),
+        lm.size("gpt-2"),
+        lm.lecture_sizes(),
+        lm.check(ngram),
+        lm.correct(ngram, f"Le renrad mange {SCRIPT}", words=lm.WordList(SENTENCES)),
+        lm.rescore(ngram, lists, weight=1),
+        lm.pairs(ngram, [("Le roi mange.", "Le roi mangent.")]),
+        lm.translate(translator, ["Le roi mange."], reference=[SCRIPT]),
+        lm.mix([ngram, causal], valid=SENTENCES[:9], out=folder / "mixed"),
+        lm.corpora(),
+        vectors,
+        vectors.nearest("roi"),
+        vectors.project(),
+        lm.analogies(vectors, write(folder, "analogies.txt", f": {SCRIPT}\nroi reine homme femme\n")),
+        lm.word_ratings(vectors, write(folder, "ratings.csv", "roi,reine,9\nroi,poule,1\nvache,poule,5\n")),
+    ]
+
+
+def subclasses(cls):
+    return {found for child in cls.__subclasses__() for found in (child, *subclasses(child))}
+
+
+def test_every_kind_of_result_has_a_picture_and_is_tried_here(results):
+    assert {type(result).__name__ for result in results} == set(VIEWS)
+    for kind in subclasses(Result) - {ResultList, ResultDict}:
+        assert any(cls.__name__ in VIEWS for cls in kind.__mro__), kind
+
+
+def test_each_result_draws_itself_in_both_languages_and_text_stays_text(results):
+    for result in results:
+        english = result._repr_html_()
+        with speaking("fr"):
+            french = result._repr_html_()
+        assert not any(mark in english + french for mark in ("<img", "${", "{{", "\n")), type(result)
+        assert words_of(english) != words_of(french) or type(result).__name__ == "Translation"
+        assert not re.search(r"\d\.\d+(%| bits| nats)", words_of(french)), type(result)
+
+
+def test_each_result_has_a_table_and_a_short_repr(results):
+    for result in results:
+        table = result.to_pandas()
+        assert isinstance(table, DataFrame)
+        assert len(table) > 0, type(result)
+        assert len(repr(result)) < 1000, type(result)
+
+
+def test_the_tables_hold_the_figures(trained):
+    found = lm.attention(trained("causal"), "Le roi")
+    row = found.to_pandas().query("layer == 2 and head == 1 and token == ' roi' and looked_at == 'Le'")
+    assert row.weight.tolist() == [found.weights[1][0][2][1]]
+    scores = lm.score(trained("ngram"), ["Le roi", "La"])
+    table = scores.to_pandas()
+    assert list(zip(table.text_number, table.word, strict=True)) == [(1, "Le"), (1, "roi"), (2, "La")]
+    assert table.surprisal[1] == scores[0].words[1].surprisal
+
+
+def test_lists_and_dictionaries_are_still_what_old_programs_expect(trained):
+    vectors = lm.word_vectors(trained("word2vec"))
+    nearest = vectors.nearest("roi", 40)
+    plain = [(word, cosine) for word, cosine in nearest]
+    assert nearest == plain
+    assert str(nearest) == str(plain)
+    assert repr(nearest).endswith("more]")
+    assert json.dumps(nearest) == json.dumps(plain)
+    assert nearest[:2] + nearest[2:] == plain
+    for twin in (nearest[:3], copy.deepcopy(nearest), pickle.loads(pickle.dumps(nearest))):
+        assert "Nearest to roi" in words_of(twin.picture())
+    assert "Nothing to show" in nearest[:0].picture()
+    points = vectors.project(["roi", "reine"])
+    assert json.loads(json.dumps(points)) == {word: list(point) for word, point in points.items()}
+    assert set(asdict(lm.generate(trained("ngram")))) == {"text", "completion", "new_tokens", "seconds", "finished"}
+    with pytest.raises(lm.UserError, match="no choice 'layers'. It has: layer, head"):
+        lm.attention(trained("causal"), "Le").picture(layers=1)
+
+
+@pytest.fixture
+def by_hand(tmp_path):
+    unigrams = {"<s>": (0, 0.5), "a": (0.5, 0.4), "b": (0.25, 0), "</s>": 0.25}
+    return written_model(tmp_path, unigrams, {"<s> a": 0.75, "a b": 0.7})
+
+
+def test_surprisal_is_in_bits_and_the_log_probability_in_nats(by_hand):
+    scores = lm.score(by_hand, "b")  # P(b) = 0.5 x 0.25, and P(end) = 0.25, if b has a back-off weight of 1
+    bits = -scores[0].log_prob / math.log(2)
+    assert f"b 3.0 ■ {bits - 3:.1f} In all, {bits:.1f} bits (log P = {scores[0].log_prob:.1f} nats)" in words_of(
+        scores.picture()
+    )
+
+
+def test_a_back_off_shows_its_weight(by_hand):
+    paths = lm.backoff_paths(by_hand, "a", "a")
+    assert "P(a) = 0.4 × 0.5 = 20%" in words_of(paths.picture())
+    with speaking("fr"):
+        assert "poids de repli 0,4" in words_of(paths.picture())
+
+
+def test_top_p_shows_what_it_keeps_and_the_rest_of_the_vocabulary(tmp_path):
+    model = written_model(tmp_path, {"<s>": 0, "a": 0.6, "b": 0.3, "</s>": 0.1})
+    shown = words_of(lm.next_tokens(model, count=2, top_p=0.8).picture())
+    assert re.search(r"2 of the \d+ tokens can be drawn", shown)
+    assert re.search(r"␣a 60.0% 66.7% ␣b 30.0% 33.3% \d+ others 10.0% 0.0%", shown)
+
+
+def test_a_long_result_is_drawn_in_part_and_says_so():
+    picture = lm.tokenize(tokenizer_for(["a"], "char"), "a" * 20_000).picture()
+    assert "The first 500 of 20,000 are shown" in picture
+    assert len(picture) < 100_000
+
+
+def test_every_drawing_keeps_text_as_text():
+    drawings = [
+        draw.chips([(SCRIPT, SCRIPT)]),
+        draw.table([SCRIPT], [[SCRIPT]]),
+        draw.facts({SCRIPT: SCRIPT}),
+        draw.bars([(SCRIPT, 1.0)], columns=[SCRIPT, SCRIPT]),
+        draw.folded(SCRIPT, ""),
+        plots.heat_map([[1.0]], SCRIPT, [SCRIPT], row_title=SCRIPT, column_title=SCRIPT),
+        plots.scatter({SCRIPT: (0, 0)}, SCRIPT, SCRIPT, SCRIPT),
+        plots.curves({SCRIPT: [(1, 1), (2, math.nan)]}, SCRIPT, SCRIPT),
+    ]
+    assert not any(mark in drawing for drawing in drawings for mark in ("<img", "${", "{{", "nan"))
+
+
+def test_the_norms_pictures_come_from_the_norms():
+    def sizes(causal):
+        table = lm.pooled_cells(causal, (2, 5, 8), (0, 2, 1)).to_pandas()
+        return table.groupby("norm").pooled.sum().to_dict()
+
+    assert sizes(causal=False) == {"layer": 8, "rms": 8, "batch": 10, "instance": 5, "group": 20}
+    assert sizes(causal=True) == {"layer": 8, "rms": 8, "batch": 6, "instance": 3, "group": 4}
