@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal
 
-from .french import french_digits, in_french
+from .french import french_digits, french_or_same
 
 Language = Literal["en", "fr"]
 _everyones: Language = "en"
@@ -48,4 +48,4 @@ def translated(message: str) -> str:
     """An error or a note, which the code words in English, in the reader's language."""
     if current_language() == "en":
         return message
-    return in_french(message) or message
+    return french_or_same(message)

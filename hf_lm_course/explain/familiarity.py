@@ -26,7 +26,7 @@ class Familiarity(Result):
 
     is_foreign: bool
     unknown_words: list[str]  # not in the vocabulary
-    strange_words: list[str]  # spelt from pieces, at a cost that shows that the model has hardly met them
+    strange_words: list[str]  # so surprising that the model may never have met them
     bits_per_byte: float | None = None
     usual_bits_per_byte: float | None = None  # on its validation text
 
@@ -50,7 +50,7 @@ def _note(loaded: LanguageModel, found: Familiarity) -> None:
     if found.is_foreign:
         log.warning("This text is unlike those that %s has read, so its answer means little.", loaded.name)
     elif found.strange_words:
-        log.warning("%s has seldom or never met %s.", loaded.name, quoted(found.strange_words))
+        log.warning("%s is very surprised by %s, which it may never have met.", loaded.name, quoted(found.strange_words))
 
 
 @takes_options

@@ -1,22 +1,24 @@
 """The French of errors and notes. They are worded in English where they arise, and translated where they are shown.
 
-So a message may come from another process. Each TOML file here has a line for each message of one folder:
+So a message may come from another process. The TOML files here have a line for each message:
 
-    "{} has {} tokens.{}" = "{0} a {1} tokens.{2:fr}"
+    "{} cannot {}: it has {} tokens." = "{0} ne peut pas {1:fr} : il a {2} tokens."
 
-A `{}` stands for whatever the code puts there. The French places it by its number, from 0. It stays as it is, apart
-from a number's punctuation, unless `:fr` says that it is itself a message, or several, to translate.
+A `{}` stands for whatever the code puts there, and the French places it by its number, from 0. It stays as it is, apart
+from a number's punctuation, unless `:fr` says to translate it too. It is then some messages, or one of the `[phrases]`,
+which are too short to be told from a message that has no French.
 """
 
 import re
 import tomllib
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 BLANK = "{}"
 FRENCH_BLANK = re.compile(r"\{(\d+)(:fr)?\}")
 NUMBER = re.compile(r"[-+]?\d{1,3}((,\d{3})*|\d*)(\.\d+)?(e[-+]?\d+)?%?")
-AFTER_A_SENTENCE = re.compile(r"(?<=[.?])(?=\s+[A-Z`])")
+AFTER_A_SENTENCE = re.compile(r"(?<=[.?])(?=\s+\S)")
 THIN_SPACE = "\N{NARROW NO-BREAK SPACE}"
 FRENCH_PUNCTUATION = str.maketrans({",": THIN_SPACE, ".": ",", "%": f"{THIN_SPACE}%"})
 
@@ -25,13 +27,25 @@ def french_digits(english_number: str) -> str:
     return english_number.translate(FRENCH_PUNCTUATION)
 
 
+def _files() -> list[dict]:
+    paths = sorted(Path(__file__).parent.glob("*.toml"))
+    return [tomllib.loads(path.read_text(encoding="utf-8")) for path in paths]
+
+
+def _wordiest_first(entries: list[tuple[str, str]]) -> dict[str, str]:
+    """A short pattern may also fit a long message."""
+    return dict(sorted(entries, key=lambda entry: -len(entry[0].replace(BLANK, ""))))
+
+
 @cache
 def catalogue() -> dict[str, str]:
-    """The French of each English pattern. The wordiest come first, as a short one may also fit a long message."""
-    entries: dict[str, str] = {}
-    for file in sorted(Path(__file__).parent.glob("*.toml")):
-        entries |= tomllib.loads(file.read_text(encoding="utf-8"))
-    return dict(sorted(entries.items(), key=lambda entry: -len(entry[0].replace(BLANK, ""))))
+    """The French of each message, by its English pattern."""
+    return _wordiest_first([entry for file in _files() for entry in file.items() if entry[0] != "phrases"])
+
+
+@cache
+def phrases() -> dict[str, str]:
+    return _wordiest_first([entry for file in _files() for entry in file.get("phrases", {}).items()])
 
 
 def _blanks(pattern: str, message: str) -> tuple[str, ...] | None:
@@ -48,29 +62,34 @@ def _filled(french: str, blanks: tuple[str, ...]) -> str:
         blank = blanks[int(place[1])]
         if NUMBER.fullmatch(blank):
             return french_digits(blank)
-        is_a_message = bool(place[2])
-        return (in_french(blank) or blank) if is_a_message else blank
+        return french_or_same(blank) if place[2] else blank
 
     return FRENCH_BLANK.sub(content, french)
 
 
-def _one_message(message: str) -> str | None:
-    wording = message.strip()
-    for english, french in catalogue().items():
+def _looked_up(text: str, patterns: Mapping[str, str]) -> str | None:
+    wording = text.strip()
+    for english, french in patterns.items():
         blanks = _blanks(english, wording)
         if blanks is not None:
-            return message.replace(wording, _filled(french, blanks))
+            return text.replace(wording, _filled(french, blanks))
     return None
 
 
 def in_french(message: str) -> str | None:
-    """None if the catalogue has no French for it. It may be several messages, one after another."""
-    whole = _one_message(message)
-    if whole is not None:
-        return whole
+    """None if the catalogue has no French for it.
+
+    It may be several messages in a row. That is tried first, as a blank at the start of one would swallow the others.
+    """
     for boundary in AFTER_A_SENTENCE.finditer(message):
-        first = _one_message(message[: boundary.start()])
+        first = _looked_up(message[: boundary.start()], catalogue())
         if first is not None:
             rest = in_french(message[boundary.start() :])
-            return None if rest is None else first + rest
-    return None
+            if rest is not None:
+                return first + rest
+            break
+    return _looked_up(message, catalogue())
+
+
+def french_or_same(text: str) -> str:
+    return in_french(text) or _looked_up(text, phrases()) or text

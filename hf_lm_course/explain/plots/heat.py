@@ -4,6 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
 from ...common.language import number, say
 from ..draw import BLUE, ORANGE, tint, visible
 from .svg import (
@@ -38,18 +40,27 @@ def _largest(rows: Rows) -> float:
     return max((abs(value) for row in rows for value in row if math.isfinite(value)), default=0) or 1
 
 
+def _largest_but_outliers(rows: Rows) -> float:
+    """A few of GPT-2's position channels are so large that all the others would look blank beside them."""
+    largest = _largest(rows)
+    usual = float(np.nanquantile(np.abs(rows), 0.95))
+    return usual if 0 < usual < largest / 4 else largest
+
+
 def _key(rows: Rows, largest: float, unit: str, top: float) -> list[str]:
     """A strip of the colours, with the values at its ends."""
     values = [value for row in rows for value in row]
     low = -largest if min(values) < 0 else 0
     high = 0 if min(values) < 0 and max(values) <= 0 else largest
-    left = 52
+    low_name = ("≤ " if min(values) < low else "") + number(low, ".3g")
+    high_name = ("≥ " if max(values) > high + 1e-4 else "") + number(high, ".3g")
+    left = 62
     step_width = 10
-    parts = [label(0, top + 18, unit), label(left - 4, top + 36, number(low, ".3g"), RIGHT_ALIGNED)]
+    parts = [label(0, top + 18, unit), label(left - 4, top + 36, low_name, RIGHT_ALIGNED)]
     for step in range(KEY_STEPS):
         value = low + (high - low) * step / (KEY_STEPS - 1)
         parts.append(box(left + step * step_width, top + 26, step_width, 12, _colour(value, largest)))
-    parts.append(label(left + KEY_STEPS * step_width + 4, top + 36, number(high, ".3g")))
+    parts.append(label(left + KEY_STEPS * step_width + 4, top + 36, high_name))
     return parts
 
 
@@ -117,12 +128,12 @@ def dense_map(rows: Rows, title: str, row_title: str, column_title: str) -> str:
     height = min(220, LARGEST_SIDE * len(rows))
     x_axis = Axis([-0.5, len(rows[0]) - 0.5], left, min(PHONE_WIDTH - 10, left + LARGEST_SIDE * len(rows[0])))
     y_axis = Axis([-0.5, len(rows) - 0.5], top, top + height)
-    largest = _largest(rows)
+    largest = _largest_but_outliers(rows)
 
     squares: defaultdict[str, str] = defaultdict(str)  # the cells of one shade make one shape, to keep the page light
     for i, row in enumerate(rows):
         for j, value in enumerate(row):
-            shade = round(SHADES * value / largest) if math.isfinite(value) else SHADES
+            shade = round(SHADES * max(-1, min(1, value / largest))) if math.isfinite(value) else SHADES
             squares[_colour(shade, SHADES)] += f"M{j} {i}h1v1h-1z"
     shapes = "".join(f'<path fill="{colour}" d="{outline}"/>' for colour, outline in squares.items())
     scale = f"scale({(x_axis.end - left) / len(rows[0]):.4f} {height / len(rows):.4f})"

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from ..draw import brief, colour_of, key
-from .svg import PHONE_WIDTH, Axis, Point, dot, grid, line, scrolling, svg
+from ..draw import colour_of, key
+from .svg import PHONE_WIDTH, Axis, LogarithmicAxis, Point, dot, grid, line, scrolling, svg
 
 HEIGHT = 215
 MOST_MARKED_POINTS = 20
@@ -25,10 +25,6 @@ def curves(
     levels: Mapping[str, float] | None = None,
 ) -> str:
     """A line for each series, and a dashed one for each level. With `powers_of_ten`, both axes are logarithmic."""
-
-    def tick_name(value: float) -> str:
-        return brief(10**value if powers_of_ten else value)
-
     drawn = {name: _drawable(points, powers_of_ten) for name, points in series.items()}
     drawn = {name: points for name, points in drawn.items() if points}
     if not drawn:
@@ -38,10 +34,11 @@ def curves(
     for name, level in levels.items():
         drawn[name] = _drawable([(1, level)], powers_of_ten)
     ys = [y for points in drawn.values() for _, y in points]
-    x_axis = Axis(xs, 46, PHONE_WIDTH - 16, margin=0.02)
-    y_axis = Axis(ys, HEIGHT - 35, 22, margin=0.04)
+    axis = LogarithmicAxis if powers_of_ten else Axis
+    x_axis = axis(xs, 46, PHONE_WIDTH - 16, margin=0.02)
+    y_axis = axis(ys, HEIGHT - 35, 22, margin=0.04)
 
-    parts = grid(x_axis, y_axis, x_title, y_title, tick_name, whole=powers_of_ten)
+    parts = grid(x_axis, y_axis, x_title, y_title)
     colours = {name: colour_of(index) for index, name in enumerate(drawn)}
     for name, points in drawn.items():
         pixels = [(x_axis.pixel(x), y_axis.pixel(y)) for x, y in points]

@@ -1,7 +1,9 @@
 """The strokes of every plot. Coordinates are in a phone's pixels, and y grows downwards."""
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Iterable, Sequence
 
+from ...common.language import number
 from ..draw import brief, text
 
 Point = tuple[float, float]
@@ -72,27 +74,39 @@ class Axis:
         round_values = MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole).tick_values(self.low, self.high)
         return [round(float(value), 12) + 0.0 for value in round_values if self.low <= value <= self.high]
 
+    def name(self, tick: float) -> str:
+        """Ticks that are close together need more than three digits."""
+        return brief(tick) if abs(tick) >= 1000 else number(tick, ".6g")
 
-def grid(
-    x_axis: Axis,
-    y_axis: Axis,
-    x_title: str,
-    y_title: str,
-    tick_name: Callable[[float], str] = brief,
-    whole: bool = False,
-) -> list[str]:
+
+class LogarithmicAxis(Axis):
+    """Its values are the exponents of ten."""
+
+    def ticks(self, whole: bool = False) -> list[float]:
+        if self.high - self.low > 2:
+            return super().ticks(whole=True)
+        powers = range(math.floor(self.low), math.ceil(self.high) + 1)
+        exponents = [power + math.log10(digit) for power in powers for digit in (1, 2, 5)]
+        inside = [exponent for exponent in exponents if self.low <= exponent <= self.high]
+        return inside if len(inside) > 1 else super().ticks()
+
+    def name(self, tick: float) -> str:
+        return brief(10**tick)
+
+
+def grid(x_axis: Axis, y_axis: Axis, x_title: str, y_title: str) -> list[str]:
     """Both axes, with their titles and their ticks."""
     left = x_axis.start
     bottom = y_axis.start
     parts = [line([(left, y_axis.end), (left, bottom), (x_axis.end, bottom)])]
-    for tick in x_axis.ticks(whole):
+    for tick in x_axis.ticks():
         x = x_axis.pixel(tick)
         parts.append(line([(x, bottom), (x, bottom + 3)]))
-        parts.append(label(x, bottom + 15, tick_name(tick), CENTRED))
-    for tick in y_axis.ticks(whole):
+        parts.append(label(x, bottom + 15, x_axis.name(tick), CENTRED))
+    for tick in y_axis.ticks():
         y = y_axis.pixel(tick)
         parts.append(line([(left, y), (x_axis.end, y)], FAINT_GREY))
-        parts.append(label(left - 4, y + 3, tick_name(tick), RIGHT_ALIGNED))
+        parts.append(label(left - 4, y + 3, y_axis.name(tick), RIGHT_ALIGNED))
     parts.append(label((left + x_axis.end) / 2, bottom + 30, x_title, CENTRED))
     parts.append(label(0, FONT_SIZE, y_title))
     return parts

@@ -43,7 +43,7 @@ def next_tokens(candidates: Candidates) -> str:
         kept = number(shown.kept)
         total = number(shown.vocabulary)
         count = say(
-            f"{kept} of the {total} tokens can be drawn.", f"Le tirage se fait parmi {kept} tokens sur {total}."
+            f"{kept} of the {total} tokens can be drawn.", f"Le tirage se fait parmi {kept} token(s) sur {total}."
         )
         picture += draw.key(meanings) + draw.caption(count) + draw.bars(rows, columns=columns)
     return picture + bytes_caption([each.token for each in shown])

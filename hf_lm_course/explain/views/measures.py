@@ -65,7 +65,7 @@ def familiarity(found: Familiarity) -> str:
         {
             say("outside what the model has read", "hors de ce que le modèle a lu"): found.is_foreign,
             say("unknown words", "mots inconnus"): ", ".join(found.unknown_words) or None,
-            say("words hardly ever met", "mots presque jamais rencontrés"): ", ".join(found.strange_words) or None,
+            say("very surprising words", "mots très surprenants"): ", ".join(found.strange_words) or None,
             bits_per_byte(): found.bits_per_byte,
             say("usual bits per byte", "bits par octet habituels"): found.usual_bits_per_byte,
         }
@@ -101,8 +101,12 @@ def mixture(found: "Mixed") -> str:
 
 
 def verdicts(found: "Verdicts") -> str:
-    rows = [[translated(verdict.name), verdict.passed, translated(verdict.message)] for verdict in found]
-    return draw.table([say("rule", "règle"), say("kept", "respectée"), say("finding", "constat")], rows)
+    picture = ""
+    for verdict in found:
+        outcome = say("✓ Kept: ", "✓ Règle respectée : ") if verdict.passed else say("✕ Broken: ", "✕ Règle violée : ")
+        finding = draw.caption if verdict.passed else draw.notice
+        picture += draw.heading(outcome + translated(verdict.name)) + finding(translated(verdict.message))
+    return picture
 
 
 def corpora(entries: Corpora) -> str:

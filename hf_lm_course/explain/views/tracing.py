@@ -10,7 +10,7 @@ from ..tracing import Layer, Stage, Trace
 from .captions import bytes_caption
 from .inside import weight_title
 
-CHANNELS_SHOWN = 4
+CHANNELS_SHOWN = 3
 MOST_TOKENS = 48
 GUESSES_IN_THE_LENS = 3
 EARLIER = draw.tint(draw.BLUE, 0.3)
