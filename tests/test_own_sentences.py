@@ -174,3 +174,15 @@ def test_the_bias_probe_finds_whole_words_and_counts_those_that_a_full_stop_ends
     assert leanings["l'infirmière"].second > 0.8
     [fragment] = lm.probe_bias(tmp_path / "m", "il est", "elle est", ["me"])
     assert fragment.first < 0.01
+
+
+@pytest.mark.slow
+def test_smollm_expects_paris_in_every_view():
+    model = lm.load("HuggingFaceTB/SmolLM2-135M-Instruct")
+    prompt = "The capital of France is"
+    [likeliest] = lm.next_tokens(model, prompt, count=1)
+    assert (likeliest.token, likeliest.before) == (" Paris", pytest.approx(0.47, abs=0.01))
+    [scores] = lm.score(model, f"{prompt} Paris", no_eos=True)
+    assert math.exp(scores.tokens[-1].log_prob) == pytest.approx(likeliest.before, abs=1e-4)
+    assert lm.trace(model, prompt).prediction[0].probability == pytest.approx(likeliest.before, abs=1e-4)
+    assert lm.generate(model, prompt, greedy=True, max_new_tokens=1).completion == " Paris"

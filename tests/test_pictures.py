@@ -3,16 +3,21 @@
 import copy
 import json
 import math
+import os
 import pickle
 import re
+import shutil
 from dataclasses import asdict
 from html import unescape
 
 import pytest
 from helpers import SENTENCES, SMALL, tokenizer_for, write, written_model
 from pandas import DataFrame
+from playwright.sync_api import sync_playwright
+from transformers.utils.logging import set_tqdm_hook
 
 import hf_lm_course as lm
+from hf_lm_course.common import terminal
 from hf_lm_course.common.language import speaking
 from hf_lm_course.common.results import Result, ResultDict, ResultList
 from hf_lm_course.explain import draw, plots
@@ -196,3 +201,64 @@ def test_the_norms_pictures_come_from_the_norms():
 
     assert sizes(causal=False) == {"layer": 8, "rms": 8, "batch": 10, "instance": 5, "group": 20}
     assert sizes(causal=True) == {"layer": 8, "rms": 8, "batch": 6, "instance": 3, "group": 4}
+
+
+FAULTS = """() => {
+    const faults = [];
+    for (const picture of document.querySelectorAll(".lm")) {
+        const name = picture.parentElement.id;
+        const scrolls = [...picture.querySelectorAll(".scrolls")].filter(part => part.checkVisibility());
+        if (picture.scrollWidth > picture.clientWidth + 1) faults.push(`${name} falls off`);
+        if (scrolls.some(part => part.scrollWidth > part.clientWidth + 1)) faults.push(`${name} scrolls`);
+        for (const label of picture.querySelectorAll("text, small, td, p")) {
+            const style = getComputedStyle(label);
+            const zoom = label.getScreenCTM ? Math.hypot(label.getScreenCTM().a, label.getScreenCTM().b) : 1;
+            if (label.checkVisibility() && parseFloat(style.fontSize) * zoom < 11.9) faults.push(`${name} is too small`);
+            const colour = label.getScreenCTM ? style.fill : style.color;
+            if (colour != "rgb(238, 238, 238)") faults.push(`${name} is dark`);
+        }
+    }
+    return [...new Set(faults)];
+}"""
+
+
+@pytest.mark.slow
+def test_every_picture_reads_on_a_phone_in_the_dark(results):
+    chromium = shutil.which("chromium") or os.environ.get("CHROMIUM")
+    if not chromium:
+        pytest.skip("there is no chromium on the PATH")
+    with speaking("fr"):
+        body = "".join(f'<div id="{type(result).__name__}">{result.picture()}</div>' for result in results)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+        page = browser.new_page(viewport={"width": 390, "height": 800})
+        page.set_content(f'<!doctype html><body style="background:#111;color:#eee;margin:20px">{body}')
+        assert page.locator(".lm").count() == len(results)
+        assert page.locator("img").count() == 0
+        assert page.evaluate(FAULTS) == ["Attention scrolls", "WordMap scrolls"]  # 20 tokens, and 100 words
+
+
+def test_a_notebook_gets_a_progress_bar_that_needs_no_widgets(monkeypatch):
+    shell = pytest.importorskip("IPython.display")
+    shown = []
+    for method in ("display", "update"):
+        monkeypatch.setattr(
+            shell.DisplayHandle, method, lambda _, data, raw, method=method: shown.append((method, data))
+        )
+    monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
+    monkeypatch.setattr(terminal, "REDRAW_SECONDS", 0)
+    with speaking("fr"), terminal.progress_bar("Training") as update:
+        update(0.25, "loss 1.500  2,000 tokens/s  0:09 left")
+        update(0.5, "")
+    assert [method for method, _ in shown] == ["display", "update", "update"]
+    assert words_of(shown[0][1]["text/html"]) == "Entraînement 25 % perte 1,500 2 000 tokens/s reste 0:09"
+    assert 'value="0.500"' in shown[1][1]["text/html"]
+    assert shown[2][1] == {"text/html": ""}
+
+
+def test_loading_draws_no_bar_and_leaves_those_of_transformers_as_they_were(trained, capsys):
+    folder = trained("ngram")
+    capsys.readouterr()
+    lm.load(folder)
+    assert capsys.readouterr().err == ""
+    assert set_tqdm_hook(None) is None

@@ -50,7 +50,9 @@ def _note(loaded: LanguageModel, found: Familiarity) -> None:
     if found.is_foreign:
         log.warning("This text is unlike those that %s has read, so its answer means little.", loaded.name)
     elif found.strange_words:
-        log.warning("%s is very surprised by %s, which it may never have met.", loaded.name, quoted(found.strange_words))
+        log.warning(
+            "%s is very surprised by %s, which it may never have met.", loaded.name, quoted(found.strange_words)
+        )
 
 
 @takes_options

@@ -87,7 +87,7 @@ def _saved_shape(name: Location, options: SizeOptions) -> Shape:
         with reading(name) as location:
             saved = transformers.AutoConfig.from_pretrained(location, trust_remote_code=False)
     except UserError as error:
-        raise UserError(f"{error}{did_you_mean(str(name).lower(), LECTURE_MODELS)}") from None
+        raise UserError(f"{error.args[0]}{did_you_mean(str(name).lower(), LECTURE_MODELS)}") from None
     if hasattr(saved, "members"):
         raise UserError(f"{name} is a mixture: ask for the size of each model that went into it.")
     config = saved if family_of(saved) else our_config(saved)
