@@ -213,7 +213,8 @@ FAULTS = """() => {
         for (const label of picture.querySelectorAll("text, small, td, p")) {
             const style = getComputedStyle(label);
             const zoom = label.getScreenCTM ? Math.hypot(label.getScreenCTM().a, label.getScreenCTM().b) : 1;
-            if (label.checkVisibility() && parseFloat(style.fontSize) * zoom < 11.9) faults.push(`${name} is too small`);
+            const pixels = parseFloat(style.fontSize) * zoom;
+            if (label.checkVisibility() && pixels < 11.9) faults.push(`${name} is too small`);
             const colour = label.getScreenCTM ? style.fill : style.color;
             if (colour != "rgb(238, 238, 238)") faults.push(`${name} is dark`);
         }
