@@ -6,12 +6,15 @@ from helpers import random_model, tokenizer_for
 from torch import nn
 from torch.testing import assert_close
 
-from hf_lm_course import LanguageModel
+from hf_lm_course import LanguageModel, UserError
+from hf_lm_course.common.options import DecodingOptions
+from hf_lm_course.inference.compiled_step import CompiledStep
+from hf_lm_course.inference.decoding import sample_tokens
 from hf_lm_course.inference.stepping import Stepper
+from hf_lm_course.models.activations import FUNCTIONS
 from hf_lm_course.models.graph_step import GraphStep
 from hf_lm_course.models.mlps import MLP
 from hf_lm_course.models.norms import NORMS
-from hf_lm_course.models.numpy_step import NumpyStep
 from hf_lm_course.models.positions import POSITIONS
 
 IDS = list(range(2, 14))
@@ -20,6 +23,9 @@ VARIANTS = [
     *({"norm_type": norm, "norm_placement": "post"} for norm in NORMS),
     *({"position_encoding": position, "num_key_value_heads": 1} for position in POSITIONS),
     {"norm_type": "layer", "bias": True, "gated_mlp": True, "qk_norm": False, "embedding_norm": True},
+    *({"hidden_act": activation} for activation in FUNCTIONS),
+    {"type_vocab_size": 2, "tie_word_embeddings": True, "num_attention_heads": 4, "num_key_value_heads": 2},
+    {"position_encoding": "learned", "hidden_size": 10},
     {"mlp": "moe"},
 ]
 
@@ -42,15 +48,34 @@ def causal(**settings):
 def test_stepping_gives_the_logits_of_a_full_pass(settings):
     model = causal(**settings)
     is_plain = not {"post", "alibi", "relative", "moe"} & set(settings.values())
-    assert isinstance(step_through(model), NumpyStep) == is_plain
+    assert isinstance(step_through(model), CompiledStep) == is_plain
 
 
 @pytest.mark.parametrize("settings", VARIANTS, ids=str)
 def test_the_step_of_a_cuda_graph_gives_them_too(settings, monkeypatch):
-    monkeypatch.setattr(NumpyStep, "handles", lambda model: False)
+    monkeypatch.setattr(CompiledStep, "handles", lambda model: False)
     monkeypatch.setattr(GraphStep, "handles", lambda model: True)
     model = causal(**settings)
     assert isinstance(step_through(model), GraphStep) == model.model.cacheable
+
+
+@pytest.mark.parametrize("temperature", [0, 1e-40, 0.5, 1, 3])
+@pytest.mark.parametrize("min_new_tokens", [0, 4])
+def test_the_compiled_sampler_draws_what_the_plain_one_draws(temperature, min_new_tokens):
+    loaded = LanguageModel(causal(), tokenizer_for(["a"]))
+    for seed in range(10):
+        options = DecodingOptions(temperature=temperature, min_new_tokens=min_new_tokens, max_new_tokens=10, seed=seed)
+        compiled = list(sample_tokens(loaded, [2, 5], options, stops=[3, 7, 9]))
+        plain = list(sample_tokens(loaded, [2, 5], options, [lambda ids, logits: logits], stops=[3, 7, 9]))
+        assert compiled == plain
+
+
+def test_the_compiled_sampler_refuses_logits_that_are_not_numbers():
+    model = causal()
+    model.model.embed_tokens.weight.data[3:] = torch.nan
+    options = DecodingOptions(min_new_tokens=5, seed=0)
+    with pytest.raises(UserError, match="not numbers"):
+        list(sample_tokens(LanguageModel(model, tokenizer_for(["a"])), [2], options, stops=[0, 1, 2]))
 
 
 class Doubled(nn.Linear):
@@ -80,7 +105,7 @@ def test_an_edited_model_is_run_as_it_now_is(edit, monkeypatch):
 def test_a_loaded_model_takes_the_quick_route(tmp_path):
     model = causal()
     model.save_pretrained(tmp_path)
-    assert isinstance(step_through(type(model).from_pretrained(tmp_path)), NumpyStep)
+    assert isinstance(step_through(type(model).from_pretrained(tmp_path)), CompiledStep)
 
 
 def test_the_quick_loss_heeds_a_hook_on_the_head():

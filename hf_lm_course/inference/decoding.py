@@ -6,10 +6,12 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers import GenerationConfig, LogitsProcessorList, PreTrainedModel
 
+from ..common.arrays import Indices
 from ..common.errors import UserError
 from ..common.memory import require_memory
 from ..common.options import DecodingOptions, takes_options
@@ -18,11 +20,12 @@ from ..models.heads import latest_tokens
 from ..tokenization.conversations import ReplyFrame
 from ..tokenization.ids import boundaries
 from ..tokenization.words import Speller
+from .compiled_step import CompiledStep, load_kernels
 from .loading import LanguageModel, ModelSource, evaluating, load_model, require_known, require_room
 from .notices import note_unknown_words
 from .pair_ids import decoder_opening, reads_sources
 from .prompts import forbid, open_prompt
-from .sampling import draw, next_token_distribution, require_sampler, seeded
+from .sampling import NOTHING_TO_DRAW, draw, has_filters, next_token_distribution, require_sampler, seeded, throw_dart
 from .stepping import Stepper
 
 Stream = Callable[[str], object]  # receives the new text, piece by piece
@@ -101,20 +104,31 @@ def sample_tokens(
     source = prompt if loaded.is_encoder_decoder else None
     ids = list(prompt) if source is None else decoder_opening(loaded)
     stops = stops or stop_tokens(loaded)
-    stop_ids = torch.tensor(list(stops), device=loaded.model.device)
+    stop_ids = np.array(list(stops), np.int64)
+    temperature = 0 if options.greedy else options.temperature
+    is_plain_sampling = not processors and not has_filters(options)
     generator = seeded(options.seed)
     stepper = Stepper(loaded, len(ids) + options.max_new_tokens, source)
+
+    @torch.inference_mode()
+    def choose(forbidden: Indices) -> int:
+        logits = stepper.next_logits(ids)
+        if len(forbidden):
+            logits = forbid(logits.float(), torch.from_numpy(forbidden))
+        for process in processors:
+            logits = process(torch.tensor([ids], device=logits.device), logits[None].float())[0]
+        if temperature == 0:
+            return int(logits.argmax())
+        return draw(next_token_distribution(logits, options), generator)
+
     for count in range(options.max_new_tokens):
-        with torch.inference_mode():
-            logits = stepper.next_logits(ids)
-            if count < options.min_new_tokens:
-                logits = forbid(logits.float(), stop_ids)
-            for process in processors:
-                logits = process(torch.tensor([ids], device=logits.device), logits[None].float())[0]
-            if options.greedy or options.temperature == 0:
-                token = int(logits.argmax())
-            else:
-                token = draw(next_token_distribution(logits, options), generator)
+        forbidden = stop_ids if count < options.min_new_tokens else stop_ids[:0]
+        if is_plain_sampling and (step := stepper.compiled_step(ids)):
+            token = step.sample(ids[-1], len(ids) - 1, forbidden, temperature, throw_dart(generator))
+        else:
+            token = choose(forbidden)
+        if token is None:
+            raise UserError(NOTHING_TO_DRAW)
         ids.append(token)
         yield token
         if token in stops:
@@ -181,8 +195,7 @@ def _check_options(options: DecodingOptions) -> None:
     require_sampler(options.sampler)
     if options.min_new_tokens > options.max_new_tokens:
         raise UserError(f"--min-new-tokens is above --max-new-tokens ({options.max_new_tokens}). Raise the latter.")
-    filters = options.top_k or options.top_p < 1 or options.min_p or options.sampler
-    if options.beams > 1 and (filters or options.temperature not in (0, 1)):
+    if options.beams > 1 and (has_filters(options) or options.temperature not in (0, 1)):
         raise UserError(
             "Beam search does not sample: use either --beams, or --temperature, --top-k, --top-p, --min-p and "
             "--sampler."
@@ -208,6 +221,8 @@ def continue_ids(
         loaded.require("causal", to="generate text")
     require_known(loaded, max(prompt))
     _check_options(options)
+    if options.beams == 1 and CompiledStep.handles(loaded.model):
+        load_kernels()  # a part of loading the model, and so not timed
     began = time.perf_counter()
     stops = stop_tokens(loaded, frame.end_token)
     speller = Speller(loaded.tokenizer, decoder_opening(loaded) if loaded.is_encoder_decoder else prompt)

@@ -11,6 +11,7 @@ from ..models.parts import SAMPLERS
 
 TYPICAL_MASS = 0.9
 ETA_EPSILON = 0.0009
+NOTHING_TO_DRAW = "No token can come next: every one is ruled out, or the model's logits are not numbers."
 
 
 def filtered_logits(
@@ -70,6 +71,11 @@ def require_sampler(name: str | None) -> None:
         raise UserError(f"There is no sampler {name!r}.{hint}")
 
 
+def has_filters(options: DecodingOptions) -> bool:
+    """Whether anything but the temperature shapes the distribution."""
+    return bool(options.top_k or options.top_p < 1 or options.min_p or options.sampler)
+
+
 def next_token_distribution(logits: Tensor, options: DecodingOptions) -> Tensor:
     """The probabilities from which the next token is drawn, once all the options have had their say."""
     temperature = 0 if options.greedy else options.temperature
@@ -89,9 +95,12 @@ def draw(probabilities: Tensor, generator: torch.Generator) -> int:
     """Throw a dart at the cumulative distribution: one random number, where torch.multinomial draws one a token."""
     cumulative = probabilities.cpu().cumsum(0, dtype=torch.float64).numpy()
     if not cumulative[-1] > 0:
-        raise UserError("No token can come next: every one is ruled out, or the model's logits are not numbers.")
-    dart = torch.rand(1, generator=generator).item() * cumulative[-1]
-    return int(cumulative.searchsorted(dart, "right"))
+        raise UserError(NOTHING_TO_DRAW)
+    return int(cumulative.searchsorted(throw_dart(generator) * cumulative[-1], "right"))
+
+
+def throw_dart(generator: torch.Generator) -> float:
+    return torch.rand(1, generator=generator).item()
 
 
 def seeded(seed: int | None) -> torch.Generator:

@@ -8,14 +8,15 @@ from torch import Tensor
 from transformers.utils import ModelOutput
 
 from ..models.versions import cache_argument, cache_of
+from .compiled_step import CompiledStep
 from .loading import LanguageModel
 
 
 class Stepper:
     """next_logits(ids) for a text that grows to `length` tokens at most.
 
-    It calls the model with its own cache. After the prompt, a model may offer a `quick_step` instead. For an
-    encoder-decoder, the text is the decoder's, and goes with a `source`.
+    It calls the model with its own cache. After the prompt, it takes a compiled step instead, or the `quick_step` that
+    a model may offer. For an encoder-decoder, the text is the decoder's, and goes with a `source`.
     """
 
     def __init__(self, loaded: LanguageModel, length: int, source: list[int] | None = None) -> None:
@@ -41,7 +42,7 @@ class Stepper:
 
     def next_logits(self, ids: list[int]) -> Tensor:
         """The whole prompt is new on the first call, and then one token on each."""
-        if self.context and len(ids) > self.context:  # the positions all shift, so the cache is of no use
+        if self.context and self.is_past_context(ids):  # the positions all shift, so the cache is of no use
             return self.run(ids[-self.context :], use_cache=False).logits[0, -1]
         if self.quick_step is not None:
             return self.quick_step(ids[-1], len(ids) - 1)
@@ -51,7 +52,23 @@ class Stepper:
         output = self.run(ids[self.seen :], use_cache=True, **earlier)
         self.cache = cache_of(output)
         self.seen = 0 if self.cache is None else len(ids)
-        # Asking the class, and not the model, leaves out wrappers that hand on their model's methods.
-        if is_prompt and len(ids) < self.length and hasattr(type(self.model), "quick_step"):
-            self.quick_step = self.model.quick_step(self.cache, self.length)
+        if is_prompt and len(ids) < self.length:
+            self.quick_step = self.find_quick_step()
         return output.logits[0, -1]
+
+    def find_quick_step(self) -> Callable[[int, int], Tensor] | None:
+        if CompiledStep.handles(self.model):
+            return CompiledStep(self.model, self.cache, self.length)
+        # Asking the class, and not the model, leaves out wrappers that hand on their model's methods.
+        if hasattr(type(self.model), "quick_step"):
+            return self.model.quick_step(self.cache, self.length)
+        return None
+
+    def compiled_step(self, ids: list[int]) -> CompiledStep | None:
+        """The compiled step, if it is what reads the last of these tokens. It can draw the next one too."""
+        if isinstance(self.quick_step, CompiledStep) and not self.is_past_context(ids):
+            return self.quick_step
+        return None
+
+    def is_past_context(self, ids: list[int]) -> bool:
+        return self.context is not None and len(ids) > self.context

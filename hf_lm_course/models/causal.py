@@ -13,7 +13,6 @@ from transformers import DynamicCache
 from .base import Keywords
 from .graph_step import GraphStep
 from .heads import NextTokenHead, SequenceClassHead, latest_tokens, textbook_generation
-from .numpy_step import NumpyStep
 from .transformer import Transformer, TransformerPreTrainedModel
 from .transformer_config import TransformerConfig
 
@@ -59,16 +58,18 @@ class CausalForCausalLM(NextTokenHead, TransformerPreTrainedModel):
             input_ids, attention_mask=attention_mask, inputs_embeds=inputs_embeds, **kwargs
         )
 
+    def allows_quick_steps(self) -> bool:
+        """Whether a decoder may go round `forward` for the tokens after the prompt."""
+        is_usual = self.model.cacheable and self.config._attn_implementation in ("sdpa", "eager")
+        return is_usual and not self.training and self.is_as_built()
+
     def quick_step(self, cache: DynamicCache, length: int) -> Callable[[int, int], Tensor] | None:
         """A quicker way to go on with the one text in `cache`, up to `length` tokens, if there is any.
 
         It is a function from a token and its position to the next logits.
         """
-        is_usual = self.model.cacheable and self.config._attn_implementation in ("sdpa", "eager")
-        if is_usual and not self.training and self.is_as_built():
-            for step in (NumpyStep, GraphStep):
-                if step.handles(self):
-                    return step(self, cache, min(length, self.config.max_position_embeddings))
+        if GraphStep.handles(self) and self.allows_quick_steps():
+            return GraphStep(self, cache, min(length, self.config.max_position_embeddings))
         return None
 
 
