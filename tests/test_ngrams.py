@@ -12,10 +12,13 @@ from hypothesis import strategies as st
 
 import hf_lm_course
 from hf_lm_course import UserError, backoff_paths, evaluate, export_model, import_model, train
+from hf_lm_course.inference import ngram_scores
 from hf_lm_course.inference.causal_scores import causal_log_probs
 from hf_lm_course.models import NgramConfig
 from hf_lm_course.tokenization.ids import TokenStream, encode
-from hf_lm_course.training.ngram_counts import count_ngrams, estimate_discounts
+from hf_lm_course.training import ngram_estimation
+from hf_lm_course.training.ngram_estimation import count_ngrams
+from hf_lm_course.training.ngram_smoothing import estimate_discounts
 
 ARPA = (
     "\\data\\\nngram 1=3\nngram 2=1\n\n\\1-grams:\n-99\t<s>\n-0.5\ta\t-0.5\n-1\tb\n\n\\2-grams:\n-0.2\ta a\n\n\\end\\\n"
@@ -46,12 +49,49 @@ def word_log10(loaded, texts):
 def test_every_distribution_sums_to_one_and_the_quick_route_agrees(texts, probe, order, smoothing, thresholds):
     prune = " ".join(map(str, [0, *sorted(thresholds)][:order]))
     config = NgramConfig(vocab_size=10, order=order, smoothing=smoothing, prune=prune)
-    model = count_ngrams(TokenStream.of([[2, *text, 3] for text in texts]), config, [0, 2])
+    stream = TokenStream.of([[2, *text, 3] for text in texts])
+    model = count_ngrams(stream, config, [0, 2]).model_for(stream)
     for ids in map(torch.tensor, ([2, *probe, 3], [2, *texts[0], 3])):
         logits = model(ids[None]).logits[0]
         torch.testing.assert_close(logits.exp().sum(-1), torch.ones(len(ids)))
         quick = model.stream_log_probs(ids, torch.arange(len(ids)) == 0)
         torch.testing.assert_close(quick[1:], logits[:-1].gather(1, ids[1:, None])[:, 0])
+        hashed = ngram_scores.HashTables(model).log_probs(model, ids.int().numpy(), np.arange(len(ids)) == 0)
+        np.testing.assert_array_equal(hashed, quick)
+
+
+@given(
+    texts=st.lists(st.lists(st.integers(4, 8), max_size=12), min_size=1, max_size=20),
+    order=st.integers(1, 5),
+    prune=st.sampled_from(["0", "0 1"]),
+    block_bytes=st.integers(100, 3000),
+)
+def test_small_blocks_give_the_same_model_as_one(texts, order, prune, block_bytes):
+    stream = TokenStream.of([[2, *text, 3] for text in texts])
+
+    def arrays():
+        config = NgramConfig(vocab_size=10, order=order, prune=prune if order > 1 else None)
+        return count_ngrams(stream, config, [0, 2]).model_for(stream).state_dict()
+
+    in_one_block = arrays()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ngram_estimation, "BLOCK_BYTES", block_bytes)
+        torch.testing.assert_close(arrays(), in_one_block, atol=0, rtol=0)
+
+
+def test_the_held_out_figure_is_that_of_the_whole_saved_model(tmp_path):
+    held_out = [*SENTENCES[300:330], "Un inconnu mange"]
+    result = train(SENTENCES[:300], out=tmp_path, model="ngram", valid=held_out, set={"prune": "0 0 1"})
+    assert result.valid.loss == pytest.approx(evaluate(tmp_path, held_out).loss)
+
+
+@pytest.mark.parametrize(
+    ("model", "memory", "message"),
+    [("ngram", "1MB", "--memory is 1 MB"), ("causal", "1MB", "--memory is 1 MB"), ("ngram", "lots", "memory cannot")],
+)
+def test_a_memory_cap_that_cannot_be_kept_is_refused(tmp_path, model, memory, message):
+    with pytest.raises(UserError, match=message):
+        train(SENTENCES[:50], out=tmp_path / "m", model=model, memory=memory)
 
 
 @pytest.mark.parametrize("tokenizer", ["word", "char"])
@@ -82,7 +122,7 @@ def test_the_three_smoothings_by_hand(tmp_path):
 
 
 def test_discounts_follow_chen_and_goodman():
-    assert estimate_discounts(np.repeat([1, 2, 3, 4, 9], [8, 4, 2, 1, 5])) == pytest.approx([0.5, 1.25, 2])
+    assert estimate_discounts(np.array([0, 8, 4, 2, 1, 5])) == pytest.approx([0.5, 1.25, 2])
 
 
 def test_the_path_shows_counts_and_back_offs(tmp_path, cli):
@@ -109,8 +149,19 @@ def test_back_off_is_read_as_written(tmp_path, content):
     assert evaluate(tmp_path / "m", ["a b"], window=4).loss == pytest.approx(evaluate(tmp_path / "m", ["a b"]).loss)
 
 
-def test_a_pruned_file_may_lack_a_context(tmp_path):
+def test_a_model_that_has_scored_much_text_turns_to_hash_tables_and_gives_the_same_scores(tmp_path, monkeypatch):
+    loaded = counted(tmp_path, SENTENCES[:300], order=4)
+    searched = word_log10(loaded, SENTENCES[250:400])
+    assert ngram_scores.tables_if_they_pay(loaded.model, 0) is None
+    monkeypatch.setattr(ngram_scores, "PART_TOKENS", 50)
+    assert ngram_scores.tables_if_they_pay(loaded.model, 1_000_000) is not None
+    np.testing.assert_array_equal(word_log10(loaded, SENTENCES[250:400]), searched)
+
+
+@pytest.mark.parametrize("tokens_scored_before", [0, 1_000_000])
+def test_a_pruned_file_may_lack_a_context(tmp_path, tokens_scored_before):
     model = written_model(tmp_path, {"<s>": 0, "a": (0.5, 0.2), "b": 0.25, "c": 0.25}, {"b c": 0.5}, {"a b c": 0.9})
+    ngram_scores.tables_if_they_pay(model.model, tokens_scored_before)
     assert 10 ** word_log10(model, ["a b c"])[:3] == pytest.approx([0.5, 0.2 * 0.25, 0.9])
     assert model.model(**model.tokenizer("a b", return_tensors="pt")).logits.isfinite().all()
 

@@ -1,10 +1,14 @@
 """Refusing what cannot fit, before it is allocated, and reusing what has been."""
 
 import platform
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import psutil
+
 from .errors import UserError
+from .files import cache_folder
 from .limits import available_memory
 
 UNITS = ["B", "kB", "MB", "GB", "TB", "PB"]
@@ -21,8 +25,15 @@ def human_bytes(count: float) -> str:
     return f"{amount:.3g} {UNITS[power]}"
 
 
-def total_memory(device: str = "cpu") -> int:
-    """A Mac's GPU shares the memory of its CPU."""
+def memory_in_use() -> int:
+    """By this process, with the pages of the files that it has mapped."""
+    return psutil.Process().memory_info().rss
+
+
+def total_memory(device: str = "cpu", cap: int | None = None) -> int:
+    """A Mac's GPU shares the memory of its CPU. `cap` is the user's --memory."""
+    if cap is not None:
+        return min(cap, total_memory(device))
     if device.startswith("cuda"):
         import torch
 
@@ -30,11 +41,25 @@ def total_memory(device: str = "cpu") -> int:
     return available_memory()
 
 
-def require_memory(needed: float, what: str, remedy: str, device: str = "cpu") -> None:
+def require_memory(needed: float, what: str, remedy: str, device: str = "cpu", cap: int | None = None) -> None:
     total = total_memory(device)
+    if cap is not None and cap < needed <= total:
+        raise UserError(
+            f"{what} would need about {human_bytes(needed)} of memory, and --memory is {human_bytes(cap)}. {remedy}"
+        )
     if needed > total:
         raise UserError(
             f"{what} would need about {human_bytes(needed)} of memory, and there is {human_bytes(total)}. {remedy}"
+        )
+
+
+def require_disk(needed: float, what: str) -> None:
+    """For work that keeps its scratch files in the cache."""
+    free = shutil.disk_usage(cache_folder()).free
+    if needed > free:
+        raise UserError(
+            f"{what} would need at least {human_bytes(needed)} on the disk of {cache_folder()}, which has "
+            f"{human_bytes(free)} free. Make room, or set HF_LM_COURSE_CACHE to a folder on a larger disk."
         )
 
 

@@ -1,13 +1,13 @@
 """The n-gram model, which is counted."""
 
-from transformers import PreTrainedConfig, PreTrainedModel
+from transformers import PreTrainedConfig
 
 from ..common.errors import UserError
 from ..models import NgramConfig
 from ..tokenization.ids import TokenStream
-from ..training.ngram_counts import count_ngrams
+from ..training.ngram_estimation import count_ngrams
 from ..training.settings import Values
-from .record import CountedFamily, Preset
+from .record import CountedFamily, Counts, Preset
 
 
 class Ngram(CountedFamily):
@@ -26,5 +26,7 @@ class Ngram(CountedFamily):
             raise UserError("smoothing cannot be None. For counts with no smoothing, use smoothing=mle.")
         return values
 
-    def count(self, config: PreTrainedConfig, stream: TokenStream, unpredictable: list[int]) -> PreTrainedModel:
-        return count_ngrams(stream, config, unpredictable)
+    def count(
+        self, config: PreTrainedConfig, stream: TokenStream, unpredictable: list[int], memory: int | None = None
+    ) -> Counts:
+        return count_ngrams(stream, config, unpredictable, memory)

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar
+from pathlib import Path
+from typing import ClassVar, Protocol
 
 import torch
 import transformers
@@ -138,11 +139,23 @@ class Family:
             raise UserError(f"This shape is impossible: {first_line(error)}.") from None
 
 
+class Counts(Protocol):
+    """A counted model. It may be larger than memory."""
+
+    def write_weights(self, path: Path) -> None:
+        """As a safetensors file."""
+
+    def model_for(self, stream: TokenStream) -> PreTrainedModel:
+        """Enough of the model to score this text."""
+
+
 class CountedFamily(Family):
     """Its model follows from one pass over the corpus, with no budget and no chance."""
 
-    def count(self, config: PreTrainedConfig, stream: TokenStream, unpredictable: list[int]) -> PreTrainedModel:
-        """`unpredictable` are the tokens that get no probability, such as BOS and padding."""
+    def count(
+        self, config: PreTrainedConfig, stream: TokenStream, unpredictable: list[int], memory: int | None = None
+    ) -> Counts:
+        """`unpredictable` are the tokens that get no probability, such as BOS. `memory` is a cap, in bytes."""
         raise NotImplementedError
 
 

@@ -2,10 +2,11 @@
 
 import html
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from safetensors import SafetensorError
+from transformers.utils import SAFE_WEIGHTS_NAME
 
 from ..common.ownership import RUN_FILES, RUN_RECORD, read_json
 from ..common.swap import replacing_files
@@ -14,6 +15,7 @@ from ..inference.integrity import record_vocabulary
 from ..inference.loading import LanguageModel
 
 Sections = Mapping[str, Mapping[str, object]]  # the tables of a card, by their titles
+WriteWeights = Callable[[Path], None]  # writes the safetensors file of a model whose weights are not in memory
 
 # By the end of a model's class name: its pipeline, and the arguments of a call to it.
 PIPELINES = {
@@ -105,12 +107,21 @@ def model_card(loaded: LanguageModel, origin: str, sections: Sections, curve: bo
 
 
 def write_model(
-    loaded: LanguageModel, scratch: Path, origin: str, sections: Sections | None = None, curve: bool = False
+    loaded: LanguageModel,
+    scratch: Path,
+    origin: str,
+    sections: Sections | None = None,
+    curve: bool = False,
+    write_weights: WriteWeights | None = None,
 ) -> None:
     """Write the model, its tokenizer and its card in an empty folder."""
     record_vocabulary(loaded.model.config, loaded.tokenizer)
     try:
-        loaded.model.save_pretrained(scratch)
+        if write_weights is None:
+            loaded.model.save_pretrained(scratch)
+        else:
+            loaded.model.save_pretrained(scratch, state_dict={})
+            write_weights(scratch / SAFE_WEIGHTS_NAME)
     except SafetensorError as error:  # how it reports a full disk
         raise OSError(f"{error}, while writing to {scratch.parent}") from None
     loaded.tokenizer.save_pretrained(scratch)
@@ -119,9 +130,14 @@ def write_model(
 
 
 def save_folder(
-    loaded: LanguageModel, folder: Path, origin: str, sections: Sections | None = None, curve: bool = False
+    loaded: LanguageModel,
+    folder: Path,
+    origin: str,
+    sections: Sections | None = None,
+    curve: bool = False,
+    write_weights: WriteWeights | None = None,
 ) -> None:
     """Save a run's model beside its record and its checkpoint, in the place of any that it saved before."""
     kept_on_the_way = read_json(folder / RUN_RECORD).get("kept", [])
     with replacing_files(folder, keep=[*RUN_FILES, *kept_on_the_way]) as scratch:
-        write_model(loaded, scratch, origin, sections, curve)
+        write_model(loaded, scratch, origin, sections, curve, write_weights)

@@ -17,6 +17,7 @@ from ..tokenization.conversations import bos_opens_turns
 from ..tokenization.ids import TokenStream, boundaries
 from .loading import LanguageModel, evaluating, require_known
 from .measures import Measure, columns_of, log_prob_only
+from .ngram_scores import streamed_log_probs
 
 MOST_LOGITS = 2**23  # in one batch: more is no quicker on a CPU
 CARRIED_WINDOW = 256  # how many tokens an RNN or an n-gram reads at a time, which changes nothing
@@ -87,7 +88,7 @@ def causal_log_probs(
     require_known(loaded, int(stream.ids.max(initial=0)))
     has_quick_route = hasattr(model, "stream_log_probs") and model.is_as_built()
     if has_quick_route and window is None and measure is None:
-        return _streamed_log_probs(model, stream)
+        return streamed_log_probs(model, stream)
     size = window or loaded.context or (CARRIED_WINDOW if loaded.is_ours else OPEN_WINDOW)
     stride = stride or max(1, size // 2)
     if stride > size:
@@ -159,20 +160,3 @@ def _predictions(
         predicted = places + 1
         counts = is_real & is_unfinished[:, None] & (predicted >= firsts[:, None])
         yield predicted[counts], log_distribution(model, output.logits[torch.from_numpy(counts)])
-
-
-def _streamed_log_probs(model: PreTrainedModel, stream: TokenStream) -> Scores:
-    """An n-gram's own route, a million tokens at a time. Each part starts a little early, to give it its context."""
-    opens_document = np.zeros(len(stream), bool)
-    opens_document[stream.offsets[:-1]] = True
-    scores = np.zeros(len(stream))
-    step = 2**20
-    for start in range(0, len(stream), step):
-        overlap = min(start, model.config.order)
-        part = slice(start - overlap, start + step)
-        tokens = torch.tensor(stream.ids[part], device=model.device).long()
-        is_first = torch.tensor(opens_document[part], device=model.device)
-        is_first[0] = True
-        scores[start : start + step] = model.stream_log_probs(tokens, is_first)[overlap:].cpu().numpy()
-    scores[opens_document] = 0
-    return scores

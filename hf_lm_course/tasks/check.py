@@ -76,7 +76,8 @@ def specimen(family: Family, config: PreTrainedConfig) -> PreTrainedModel:
     if isinstance(family, CountedFamily):
         rows = np.random.default_rng(0).integers(4, VOCAB_SIZE, (300, 30)).tolist()
         texts = [[config.bos_token_id, *row, config.eos_token_id] for row in rows]
-        return family.count(config, TokenStream.of(texts), [config.pad_token_id, config.bos_token_id])
+        stream = TokenStream.of(texts)
+        return family.count(config, stream, [config.pad_token_id, config.bos_token_id]).model_for(stream)
 
     assert isinstance(family, NeuralFamily)
     require_memory(sum(size_of(family, config, 1, 1).memory.values()), "Checking this model", "Choose a narrower one.")

@@ -123,7 +123,7 @@ class Continuation(NeuralFamily):
             config.update({name: values[name] for name in self.config_fields() if name in values})
             self.like.make_config(config.to_dict())  # which refuses an impossible dropout
         recipe = Recipe("none", values, self.base.tokenizer, config, settings, options.seed)
-        refuse_what_cannot_train(settings, str(options.device), self.training_memory(recipe))
+        refuse_what_cannot_train(settings, str(options.device), self.training_memory(recipe), options.memory_cap())
         return recipe
 
     def training_memory(self, recipe: Recipe) -> int:

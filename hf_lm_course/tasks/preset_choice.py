@@ -36,7 +36,8 @@ def operations_per_second(device: torch.device) -> float:
 def _fits_in_memory(family: NeuralFamily, preset: str, options: TrainOptions, device: torch.device) -> bool:
     values = resolve_values(family, preset, options.set)
     config = family.make_config(values, vocab_size=options.vocab_size or values["bpe_size"])
-    return training_memory(family, config, make_settings(values)) <= USABLE_MEMORY * total_memory(str(device))
+    usable = USABLE_MEMORY * total_memory(str(device), options.memory_cap())
+    return training_memory(family, config, make_settings(values)) <= usable
 
 
 def choose_preset(options: TrainOptions, corpus_bytes: int) -> str:

@@ -3,6 +3,7 @@
 import time
 from dataclasses import asdict, dataclass, replace
 
+import torch
 from transformers import PreTrainedModel
 
 from ..common.devices import seeded
@@ -14,6 +15,7 @@ from ..corpus import Corpus, ParallelCorpus
 from ..evaluation.figures import Evaluation
 from ..evaluation.likelihood import evaluate, excerpt
 from ..families import CountedFamily, Family, NeuralFamily, Recipe
+from ..families.record import Counts
 from ..families.size import size_of
 from ..formats.folder import save_folder
 from ..inference.loading import LanguageModel
@@ -43,6 +45,7 @@ class Trained:
     model: PreTrainedModel
     result: TrainResult
     interrupted: bool = False
+    counts: Counts | None = None  # if the model was counted, these hold its weights, and `model` has none
 
 
 @dataclass
@@ -70,10 +73,12 @@ class Pretraining:
         unpredictable = set(tokenizer.all_special_ids) - {eos, unknown_id(tokenizer)}
         self.begin()
         began = time.perf_counter()
-        model = family.count(self.recipe.config, stream, sorted(unpredictable))
+        counts = family.count(self.recipe.config, stream, sorted(unpredictable), self.options.memory_cap())
         seconds = time.perf_counter() - began
+        with torch.device("meta"):
+            model = family.build(self.recipe.config)
         result = TrainResult(str(self.run.out), seconds, tokens=len(stream), parameters=model.num_parameters())
-        return Trained(model, result)
+        return Trained(model, result, counts=counts)
 
     def optimise(self, family: NeuralFamily) -> Trained:
         recipe = self.recipe
@@ -173,11 +178,17 @@ class Pretraining:
             "Training": {name: getattr(result, name) or None for name in figures} | {"seed": self.options.seed},
         }
         if not trained.interrupted and (judged_on := self.judged_on(loaded)):
-            loaded.model.to(self.options.device)
-            result.valid = evaluate(loaded, judged_on)
+            result.valid = self.measure(trained, judged_on)
             sections["Results on held-out text"] = {"corpus": judged_on.name} | _figures(result.valid)
         sections["Settings"] = self.chosen_settings()
-        save_folder(loaded, self.run.folder, self.origin(), sections, curve=result.steps > 0)
+        write_weights = trained.counts.write_weights if trained.counts else None
+        save_folder(loaded, self.run.folder, self.origin(), sections, result.steps > 0, write_weights)
+
+    def measure(self, trained: Trained, documents: Documents) -> Evaluation:
+        model = trained.model
+        if trained.counts:
+            model = trained.counts.model_for(tokenize_documents(documents, self.recipe)[0])
+        return evaluate(LanguageModel(model.to(self.options.device), self.recipe.tokenizer), documents)
 
     def judged_on(self, loaded: LanguageModel) -> Documents | None:
         """The held-out text to which this model gives a probability, if there is any."""

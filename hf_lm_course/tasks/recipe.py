@@ -123,12 +123,12 @@ def training_memory(family: NeuralFamily, config: PreTrainedConfig, settings: Tr
     return sum(memory.values())
 
 
-def refuse_what_cannot_train(settings: TrainingSettings, device: str, needed_bytes: int) -> None:
+def refuse_what_cannot_train(settings: TrainingSettings, device: str, needed_bytes: int, cap: int | None) -> None:
     if settings.gradient_accumulation_steps > settings.batch_size:
         raise UserError("gradient_accumulation_steps splits a batch, so it cannot exceed batch_size.")
     if os.environ.get("ACCELERATE_USE_FSDP") != "true":  # which shares the weights out
         remedy = "Choose a smaller model or batch_size, or raise gradient_accumulation_steps."
-        require_memory(needed_bytes, "Training this model", remedy, device)
+        require_memory(needed_bytes, "Training this model", remedy, device, cap)
 
 
 def make_recipe(
@@ -160,5 +160,5 @@ def make_recipe(
 
     recipe = Recipe(preset, values, tokenizer, config, settings, options.seed)
     if isinstance(family, NeuralFamily):
-        refuse_what_cannot_train(settings, device, training_memory(family, config, settings))
+        refuse_what_cannot_train(settings, device, training_memory(family, config, settings), options.memory_cap())
     return recipe

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from .corpus import ParallelOptions, TokenizerOptions
 from .loading import LoadOptions, PluginOptions
-from .values import Accepts, Count, Positive, Seed, Texts
+from .values import Accepts, Count, Positive, Seed, Texts, coerce
 
 BUDGETS = ("steps", "epochs", "minutes", "tokens", "words")  # the options that end a run
 
@@ -40,10 +40,18 @@ class RecipeOptions(RunOptions, ParallelOptions, TokenizerOptions):
     """Stop after reading this many tokens."""
     words: Count | None = None
     """Stop after reading this many words, as white space parts them."""
+    memory: str | None = None
+    """The most memory to use, such as 2GB. N-grams are counted within it, and a larger network is refused."""
     track_sample: Count | None = None
     """Score only this many of the tracked pairs of each phenomenon."""
     track_prose: bool = False
     """First write the tracked pairs as prose, as pairs --prose does."""
+
+    def memory_cap(self) -> int | None:
+        """In bytes."""
+        from pydantic import ByteSize
+
+        return None if self.memory is None else int(coerce("memory", self.memory, ByteSize))
 
 
 @dataclass(kw_only=True)
