@@ -11,6 +11,7 @@ from transformers import AutoTokenizer
 
 import hf_lm_course
 from hf_lm_course.corpus import read_corpus
+from hf_lm_course.tokenization import chunks
 from hf_lm_course.tokenization import ids as ids_module
 from hf_lm_course.tokenization.build import KINDS, SPECIAL_TOKENS
 from hf_lm_course.tokenization.ids import encode, is_lossy, tokenize_corpus
@@ -170,3 +171,18 @@ def test_the_speller_survives_stray_bytes_and_then_spells_whole_characters(name)
         speller = Speller(tokenizer, [prompt])
         pieces = [speller.add(token) for token in [*noise, *encode(tokenizer, [" a🙂語é"])[0]]]
         assert "".join([*pieces, speller.flush()]).endswith(" a🙂語é")
+
+
+@given(batches=st.lists(st.lists(st.text("abé😀\0 \t\n\u00a0", max_size=12), max_size=5), max_size=12))
+def test_chunks_are_numbered_alike_across_batches_even_when_the_table_starts_afresh(batches):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(chunks, "MOST_KNOWN_CHUNKS", 6)
+        numbering = chunks.ChunkNumbering()
+        known = []
+        for texts in batches:
+            found = numbering.split(texts)
+            known[found.first_new :] = found.new
+            assert len(set(known)) == len(known)
+            for text, start, stop in zip(texts, found.text_offsets[:-1], found.text_offsets[1:], strict=True):
+                expected = [chunk.decode() for chunk in text.encode().split()]
+                assert [known[number] for number in found.occurrences[start:stop]] == expected

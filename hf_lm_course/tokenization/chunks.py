@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..common.arrays import Ids, Indices
+
+MOST_KNOWN_CHUNKS = 500_000
 
 
 def flatten(rows: Sequence[Sequence[int]]) -> tuple[Ids, Indices]:
@@ -17,15 +19,61 @@ def flatten(rows: Sequence[Sequence[int]]) -> tuple[Ids, Indices]:
     return ids, offsets
 
 
-def distinct_chunks(texts: list[str]) -> tuple[list[str], Indices, Indices]:
-    """Split at white space: the distinct chunks, the index of each occurrence, and where each text's ones start."""
-    split = pc.ascii_split_whitespace(pa.array(texts, pa.large_string()))
-    chunks = split.flatten().dictionary_encode()
-    return chunks.dictionary.to_pylist(), chunks.indices.to_numpy(), split.offsets.to_numpy()
+class Chunks(NamedTuple):
+    occurrences: Ids  # the number of each chunk of the texts
+    text_offsets: Indices  # where each text's ones start
+    new: list[str]  # the chunks that were met for the first time, in the order of their numbers
+    first_new: int  # the number of the first. If it is 0, any earlier numbers no longer hold
 
 
-def take_rows(rows: Sequence[Sequence[int]], indices: Indices) -> tuple[Ids, Indices]:
-    """flatten([rows[index] for index in indices]), without a Python loop over the indices."""
-    ids, offsets = flatten(rows)
-    taken = pa.LargeListArray.from_arrays(offsets, ids).take(indices)
-    return taken.flatten().to_numpy(), taken.offsets.to_numpy()
+class ChunkNumbering:
+    """Numbers the distinct chunks of one batch of texts after another, so that slow work is done once for each."""
+
+    def __init__(self) -> None:
+        self.start_afresh(most_chunks=0, most_bytes=0)
+
+    def start_afresh(self, most_chunks: int, most_bytes: int) -> None:
+        self.slots = np.zeros(1 << (2 * most_chunks).bit_length(), np.int32)
+        self.spellings = np.empty(most_bytes, np.uint8)
+        self.bounds = np.zeros(most_chunks + 1, np.int64)
+        self.known = 0
+
+    def split(self, texts: list[str]) -> Chunks:
+        from ..kernels.chunks import number_chunks
+
+        _, offset_buffer, text_buffer = pa.array(texts, pa.large_string()).buffers()
+        offsets = np.frombuffer(offset_buffer, np.int64)[: len(texts) + 1]
+        text = np.frombuffer(text_buffer, np.uint8)[: offsets[-1]]
+
+        most_new = len(text) // 2 + len(texts)
+        has_bounds = self.known + most_new < len(self.bounds)
+        has_bytes = self.bounds[self.known] + len(text) <= len(self.spellings)
+        if not (has_bounds and has_bytes):  # forgetting keeps the memory bounded, whatever the corpus
+            self.start_afresh(MOST_KNOWN_CHUNKS + most_new, 20 * MOST_KNOWN_CHUNKS + len(text))
+
+        first_new = self.known
+        occurrences, text_offsets, self.known = number_chunks(
+            text, offsets, self.slots, self.spellings, self.bounds, self.known
+        )
+        new_bounds = pa.py_buffer(self.bounds[first_new : self.known + 1])
+        new = pa.LargeStringArray.from_buffers(self.known - first_new, new_bounds, pa.py_buffer(self.spellings))
+        return Chunks(occurrences, text_offsets, new.to_pylist(), first_new)
+
+
+class Rows:
+    """A list of lists of ids, to which rows are added and from which many are taken at once."""
+
+    def __init__(self) -> None:
+        self.ids, self.offsets = flatten([])
+
+    def replace_from(self, first: int, rows: Sequence[Sequence[int]]) -> None:
+        """self[first:] = rows"""
+        ids, offsets = flatten(rows)
+        start = self.offsets[first]
+        self.ids = np.concatenate([self.ids[:start], ids])
+        self.offsets = np.concatenate([self.offsets[:first], start + offsets])
+
+    def take(self, indices: Ids) -> tuple[Ids, Indices]:
+        """flatten([rows[index] for index in indices]), without a Python loop over the indices."""
+        taken = pa.LargeListArray.from_arrays(self.offsets, self.ids).take(indices)
+        return taken.flatten().to_numpy(), taken.offsets.to_numpy()

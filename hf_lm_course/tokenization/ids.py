@@ -18,10 +18,10 @@ from ..common.errors import UserError, require_unicode
 from ..common.files import cache_folder, staging
 from ..corpus import Corpus
 from ..corpus.documents import batched, cut
-from .chunks import distinct_chunks, flatten, take_rows
+from .chunks import ChunkNumbering, Rows, flatten
 
 Derived = TypeVar("Derived")
-MOST_KNOWN_CHUNKS = 500_000
+BATCH_CHARACTERS = 500_000
 PIECE_CHARACTERS = 50_000  # tokenizing takes over a hundred times a text's size, so long texts go in pieces
 
 
@@ -202,30 +202,32 @@ def _encode_blocks(corpus: Corpus, tokenizer: PreTrainedTokenizerBase) -> Iterat
                 closes.append(characters_left == 0)
                 yield piece
 
-    known_chunks: dict[str, list[int]] = {}
+    encode_batch = _batch_encoder(tokenizer)
     previous_closed = True
-    for batch in batched(pieces(), 8_000_000 if is_word_level(tokenizer) else 500_000):
-        if is_word_level(tokenizer):
-            ids, offsets = _encode_by_chunk(tokenizer, batch, known_chunks)
-        else:
-            ids, offsets = flatten(encode(tokenizer, batch))
+    for batch in batched(pieces(), BATCH_CHARACTERS):
+        ids, offsets = encode_batch(batch)
         opens = [previous_closed, *closes[:-1]]
         yield _insert_boundaries(tokenizer, ids, offsets, np.array(opens), np.array(closes))
         previous_closed = closes[-1]
         closes.clear()
 
 
-def _encode_by_chunk(
-    tokenizer: PreTrainedTokenizerBase, texts: list[str], known: dict[str, list[int]]
-) -> tuple[Ids, Indices]:
-    """A word-level tokenizer never looks across white space, so each distinct chunk needs tokenizing only once."""
-    distinct, occurrences, text_offsets = distinct_chunks(texts)
-    if len(known) > MOST_KNOWN_CHUNKS:
-        known.clear()
-    new = [chunk for chunk in distinct if chunk not in known]
-    known.update(zip(new, encode(tokenizer, new), strict=True))
-    ids, chunk_offsets = take_rows([known[chunk] for chunk in distinct], occurrences)
-    return ids, chunk_offsets[text_offsets]
+def _batch_encoder(tokenizer: PreTrainedTokenizerBase) -> Callable[[list[str]], tuple[Ids, Indices]]:
+    """A function from texts to their ids end to end, and the offsets between them."""
+    if not is_word_level(tokenizer):
+        return lambda texts: flatten(encode(tokenizer, texts))
+
+    # A word-level tokenizer never looks across white space, so each distinct chunk needs tokenizing only once.
+    numbering = ChunkNumbering()
+    ids_of_chunks = Rows()
+
+    def encode_by_chunk(texts: list[str]) -> tuple[Ids, Indices]:
+        chunks = numbering.split(texts)
+        ids_of_chunks.replace_from(chunks.first_new, encode(tokenizer, chunks.new))
+        ids, chunk_offsets = ids_of_chunks.take(chunks.occurrences)
+        return ids, chunk_offsets[chunks.text_offsets]
+
+    return encode_by_chunk
 
 
 def _insert_boundaries(

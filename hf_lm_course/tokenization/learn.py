@@ -16,7 +16,7 @@ from ..corpus import Corpus
 from ..corpus.documents import batched, cut
 from ..models import CourseTokenizer
 from .build import DEFAULT_BPE_SIZE, KINDS, TokenizerKind, assemble, backend, wrap
-from .chunks import distinct_chunks
+from .chunks import ChunkNumbering
 from .ids import PIECE_CHARACTERS
 
 __all__ = ["DEFAULT_BPE_SIZE", "learn_tokenizer", "merges_of", "normalized", "pieces", "split_words"]
@@ -101,14 +101,26 @@ def count_characters(corpus: Corpus, splitter: Tokenizer) -> Counter[str]:
     return counts
 
 
+def count_chunks(corpus: Corpus) -> Iterator[tuple[str, int]]:
+    """What stands between spaces, and how often. In a large corpus, a chunk may come again with more occurrences."""
+    numbering = ChunkNumbering()
+    distinct: list[str] = []
+    counts = np.zeros(0, np.int64)
+    for batch in batched(pieces(corpus)):
+        chunks = numbering.split(batch)
+        if chunks.first_new == 0:
+            yield from zip(distinct, counts.tolist(), strict=True)
+            distinct = []
+            counts = counts[:0]
+        distinct += chunks.new
+        counts = np.pad(counts, (0, len(chunks.new))) + np.bincount(chunks.occurrences, minlength=len(distinct))
+    yield from zip(distinct, counts.tolist(), strict=True)
+
+
 def count_words(corpus: Corpus, splitter: Tokenizer) -> Counter[str]:
-    """Count what stands between spaces first, so that the slow splitting rules see each distinct chunk once."""
-    chunks: Counter[str] = Counter()
-    for batch in batched(pieces(corpus), 4_000_000):
-        distinct, occurrences, _ = distinct_chunks(batch)
-        chunks.update(dict(zip(distinct, np.bincount(occurrences).tolist(), strict=True)))
+    """Count the chunks first, so that the slow splitting rules see each distinct one once."""
     counts: Counter[str] = Counter()
-    for chunk, count in chunks.items():
+    for chunk, count in count_chunks(corpus):
         for word in split_words(splitter, chunk):
             counts[word] += count
     return counts
