@@ -49,6 +49,8 @@ def ctrl_c_at_step_7(monkeypatch):
     [
         ("causal", {"dropout": 0.2, "norm_type": "batch"}),
         ("causal", {"optimizer": "adamw", "tie_word_embeddings": True, "gradient_accumulation_steps": 2}),
+        ("causal", {"softmax_samples": 32, "ngram_embeddings": True, "ngram_rows": 99, "value_embeddings": True}),
+        ("rnn", {"softmax_samples": 32}),
         ("masked", {"dropout": 0.2}),
         ("rnn", {"dropout": 0.2, "gradient_accumulation_steps": 2}),
         ("word2vec", {}),

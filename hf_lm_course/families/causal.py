@@ -9,7 +9,7 @@ from .transformer import TransformerFamily
 class Causal(TransformerFamily):
     config_class = CausalConfig
     objective = NextToken
-    optional_settings = TransformerFamily.optional_settings | {"label_smoothing"}
+    optional_settings = TransformerFamily.optional_settings | {"label_smoothing", "softmax_samples", "table_rate"}
     pair_values = {"max_position_embeddings": 256, "batch_size": 64, "label_smoothing": 0.1}
     presets = {
         # In a run of seconds, a narrow gated MLP and one key-value head for all queries learn the most for their

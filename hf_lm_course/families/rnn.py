@@ -12,7 +12,7 @@ class RNN(NeuralFamily):
     config_class = RNNConfig
     objective = TruncatedBackpropagation
     finetunes = True
-    optional_settings = {"zero_init", "bptt_windows"}
+    optional_settings = {"zero_init", "bptt_windows", "softmax_samples"}
     width_dependents = ("embedding_size",)
     batches_depend_on_processes = True  # each process carries the state of its own rows
     presets = {

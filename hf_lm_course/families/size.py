@@ -16,7 +16,7 @@ PARTS = {
     "mlp": ("mlp.",),
     "recurrence": ("cells.", "projection.", "bridge."),
     "positions": ("positions.",),
-    "norms": ("norm.",),
+    "norms": ("norm.", "shift."),
     "embeddings": ("embed_",),
     "head": ("",),
 }

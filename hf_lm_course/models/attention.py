@@ -4,6 +4,8 @@ Queries, keys and values are (batch, heads, time, head_dim). A mask is either tr
 bias to add to the scores. With no mask, a causal module hides the later tokens by itself.
 """
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -127,9 +129,17 @@ class SelfAttention(nn.Module):
         return query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
 
     def forward(
-        self, x: Tensor, mask: Tensor | None, rotate: Rotate | None, cache: Cache | None, want_weights: bool
+        self,
+        x: Tensor,
+        mask: Tensor | None,
+        rotate: Rotate | None,
+        cache: Cache | None,
+        want_weights: bool,
+        change_values: Callable[[Tensor], Tensor] | None = None,
     ) -> tuple[Tensor, Tensor | None]:
         query, key, value = self.project(x, rotate)
+        if change_values is not None:
+            value = change_values(value)
         if cache is not None:
             key, value = cache.update(key, value, self.layer_idx)
         mixed, weights = self.attend(query, key, value, mask, want_weights)

@@ -1,5 +1,6 @@
 """One layer of a Transformer."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch.nn.functional as F
@@ -8,6 +9,7 @@ from transformers import Cache, PreTrainedConfig
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from .attention import CrossAttention, SelfAttention
+from .extras import build_extra
 from .mlps import MLPS
 from .norms import NORMS, Layout
 from .positions import Rotate
@@ -33,11 +35,14 @@ class Block(GradientCheckpointingLayer):
         self.pre_norm: bool = config.norm_placement == "pre"
         self.dropout: float = config.dropout
         self.attention_norm = NORMS.build(config)
+        self.attention_shift = build_extra("token_shift", config)
+        self.embed_values = build_extra("value_embeddings", config)
         self.attention = SelfAttention(config, layer_idx)
         if reads_source:
             self.cross_norm = NORMS.build(config)
             self.cross = CrossAttention(config, layer_idx)
         self.mlp_norm = NORMS.build(config)
+        self.mlp_shift = build_extra("token_shift", config)
         self.mlp = MLPS.build(config)
 
     def read(self, x: Tensor, norm: nn.Module, layout: Layout) -> Tensor:
@@ -59,7 +64,9 @@ class Block(GradientCheckpointingLayer):
         cache: Cache | None = None,
         want_weights: bool = False,
     ) -> tuple[Tensor, Trace]:
-        update, weights = self.attention(self.read(x, self.attention_norm, layout), mask, rotate, cache, want_weights)
+        seen = self.attention_shift(self.read(x, self.attention_norm, layout), layout)
+        change_values = partial(self.embed_values, layout=layout)
+        update, weights = self.attention(seen, mask, rotate, cache, want_weights, change_values)
         x = self.write(x, update, self.attention_norm, layout)
 
         cross_weights = None
@@ -67,7 +74,8 @@ class Block(GradientCheckpointingLayer):
             update, cross_weights = self.cross(self.read(x, self.cross_norm, layout), source, want_weights)
             x = self.write(x, update, self.cross_norm, layout)
 
-        result = self.mlp(self.read(x, self.mlp_norm, layout))
+        seen = self.mlp_shift(self.read(x, self.mlp_norm, layout), layout)
+        result = self.mlp(seen)
         update, aux_loss = result if isinstance(result, tuple) else (result, None)
         x = self.write(x, update, self.mlp_norm, layout)
         return x, Trace(weights, cross_weights, aux_loss)

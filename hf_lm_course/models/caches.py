@@ -32,8 +32,13 @@ class History:
 
     def __init__(self, inputs: Tensor) -> None:
         self.inputs = inputs
+        self.tokens: Tensor | None = None  # the ids of inputs that are embeddings, if all were given
 
-    def extend(self, new: Tensor) -> Tensor:
+    def extend(self, new: Tensor, tokens: Tensor | None = None) -> Tensor:
+        if tokens is None or self.get_seq_length() == 0:
+            self.tokens = tokens
+        elif self.tokens is not None:
+            self.tokens = torch.cat([self.tokens, tokens], dim=1)
         self.inputs = torch.cat([self.inputs, new], dim=1)
         return self.inputs
 
@@ -42,7 +47,11 @@ class History:
 
     def reorder_cache(self, beams: Tensor) -> None:
         self.inputs = self.inputs.index_select(0, beams.to(self.inputs.device))
+        if self.tokens is not None:
+            self.tokens = self.tokens.index_select(0, beams.to(self.tokens.device))
 
     def crop(self, length: int) -> None:
         """A negative length drops that many of the latest inputs, and 0 drops none, as in transformers."""
         self.inputs = self.inputs[:, : length or None]
+        if self.tokens is not None:
+            self.tokens = self.tokens[:, : length or None]

@@ -16,6 +16,8 @@ from .heads import NextTokenHead, SequenceClassHead, latest_tokens, textbook_gen
 from .transformer import Transformer, TransformerPreTrainedModel
 from .transformer_config import TransformerConfig
 
+LONGEST_NGRAM = 16
+
 
 class CausalConfig(TransformerConfig):
     model_type = "lm_course_causal"
@@ -28,6 +30,19 @@ class CausalConfig(TransformerConfig):
         "AutoModelForCausalLM": "causal.CausalForCausalLM",
         "AutoModelForSequenceClassification": "causal.CausalForSequenceClassification",
     }
+
+    # See extras.py.
+    ngram_embeddings: bool = False
+    ngram_order: int = 3
+    ngram_rows: int = 2**17
+    value_embeddings: bool = False
+    token_shift: bool = False
+
+    def check(self) -> None:
+        super().check()
+        self.require_positive("ngram_rows")
+        if not 2 <= self.ngram_order <= LONGEST_NGRAM:
+            raise ValueError(f"ngram_order must be from 2 to {LONGEST_NGRAM}, not {self.ngram_order}")
 
 
 class CausalModel(Transformer):

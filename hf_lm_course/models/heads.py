@@ -6,8 +6,9 @@ from transformers import Cache, GenerationConfig, GenerationMixin, PreTrainedCon
 from transformers.utils import can_return_tuple
 
 from .base import CourseModel, Keywords
+from .edits import is_plain_linear
 from .losses import IGNORE as IGNORE
-from .losses import summed_loss
+from .losses import SoftmaxSample, sampled_loss, summed_loss
 from .outputs import NextTokenOutput, SequenceClassOutput, passed_on, with_aux_loss
 from .versions import cache_argument, cache_of
 
@@ -69,12 +70,14 @@ class NextTokenHead(CourseModel, GenerationMixin):
         logits_to_keep: int | Tensor = 0,
         past_key_values: Cache | None = None,
         smoothing: float = 0.0,
+        softmax_sample: SoftmaxSample | None = None,
         **kwargs: Keywords,
     ) -> NextTokenOutput:
         """`labels` follow Hugging Face: shifted here, with a mean loss and the logits in return.
 
         `targets` are the quick way to train: already shifted, with a summed loss and no logits. `smoothing` is their
-        label smoothing: Trainer would take any argument with "label" in its name for labels.
+        label smoothing: Trainer would take any argument with "label" in its name for labels. With a `softmax_sample`,
+        they are set against its tokens, and not against the whole vocabulary.
         `past_key_values` is the older name of `cache`.
         """
         backbone = self.model(
@@ -88,6 +91,8 @@ class NextTokenHead(CourseModel, GenerationMixin):
         )
         x = backbone.last_hidden_state
         others = passed_on(backbone) | cache_argument(cache_of(backbone))
+        if targets is not None and softmax_sample is not None and is_plain_linear(self.lm_head):
+            return NextTokenOutput(loss=sampled_loss(x, self.lm_head, targets, softmax_sample), **others)
         if targets is not None:
             return NextTokenOutput(loss=summed_loss(x, self.lm_head, targets, smoothing), **others)
         logits = self.lm_head(keep_positions(x, logits_to_keep))

@@ -1,5 +1,7 @@
 """Cross-entropy from a model's last vectors, without ever holding the logits of the whole batch."""
 
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -48,6 +50,41 @@ def summed_loss(x: Tensor, head: nn.Linear, targets: Tensor, smoothing: float = 
         losses = [checkpoint(plain_loss, part, head, wanted, smoothing, use_reentrant=False) for part, wanted in chunks]
         return torch.stack(losses).sum()
     return _ChunkedCrossEntropy.apply(x, head.weight, head.bias, targets, smoothing)
+
+
+class SoftmaxSample(NamedTuple):
+    """A few tokens for each row of a batch, which stand in for the vocabulary. A correction is -log P(being drawn)."""
+
+    candidates: Tensor  # (batch, columns)
+    candidate_corrections: Tensor
+    target_columns: Tensor  # (batch, time): each target's own column, or else a spare one
+    target_corrections: Tensor
+
+
+def sampled_loss(x: Tensor, head: nn.Linear, targets: Tensor, sample: SoftmaxSample) -> Tensor:
+    """The summed cross-entropy of each target against its row's candidates alone. Jean et al. 2015.
+
+    In a small model, the head is half of all the arithmetic. The corrections make up for rare tokens being seldom
+    drawn, so that the logits still learn the probabilities of the full softmax. The value estimates that one's loss.
+    """
+    tokens = torch.cat([sample.candidates, targets.clamp(min=0)], dim=1)
+    sizes = [sample.candidates.shape[1], targets.shape[1]]
+    candidate_vectors, target_vectors = F.embedding(tokens, head.weight).split(sizes, dim=1)
+    biases = torch.cat([sample.candidate_corrections, sample.target_corrections], dim=1)
+    if head.bias is not None:
+        biases = biases + F.embedding(tokens, head.bias[:, None])[..., 0]
+    candidate_biases, target_biases = biases.split(sizes, dim=1)
+
+    logits = torch.baddbmm(candidate_biases[:, None], x, candidate_vectors.mT).float()  # (batch, time, columns)
+    target_logits = (x * target_vectors).sum(-1) + target_biases
+    logits.scatter_(2, sample.target_columns[..., None], target_logits[..., None].float())
+    columns = sample.target_columns.masked_fill(targets == IGNORE, IGNORE)
+    losses = F.cross_entropy(logits.flatten(0, 1), columns.flatten(), reduction="none")
+
+    # e^loss - 1 is the odds against the target. Without the target's own correction, they estimate the true odds.
+    detached = losses.detach()
+    log_odds = detached + (-torch.expm1(-detached)).log() + sample.target_corrections.flatten()
+    return F.softplus(log_odds).sum() + (losses - detached).sum()
 
 
 def _computes_in_float16(x: Tensor) -> bool:

@@ -27,6 +27,7 @@ class Layout(NamedTuple):
 
     real: Tensor | None = None  # true on the tokens that are not padding
     positions: Tensor | None = None
+    tokens: Tensor | None = None  # their ids, unless the caller gave only embeddings
 
 
 PLAIN = Layout()

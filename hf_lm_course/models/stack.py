@@ -9,6 +9,7 @@ from transformers.masking_utils import create_bidirectional_mask, create_causal_
 from .attention import mask_as_bias
 from .block import Block
 from .caches import History
+from .extras import build_extra
 from .norms import NORMS, Layout
 from .outputs import NOTHING_MORE, BackboneOutput, Wanted
 from .positions import POSITIONS
@@ -36,6 +37,7 @@ class Stack(nn.Module):
     def build_stack(self, config: PreTrainedConfig, reads_source: bool = False) -> None:
         self.config = config
         self.embed_types = nn.Embedding(config.type_vocab_size, config.hidden_size) if config.type_vocab_size else None
+        self.embed_ngrams = build_extra("ngram_embeddings", config)
         self.positions = POSITIONS.build(config)
         self.embedding_norm = NORMS.build(config) if config.embedding_norm else None
         self.layers = nn.ModuleList(Block(config, index, reads_source) for index in range(config.num_hidden_layers))
@@ -52,6 +54,7 @@ class Stack(nn.Module):
             if types is None:
                 types = torch.zeros_like(x[..., 0], dtype=torch.long)
             x = x + self.embed_types(types)
+        x = self.embed_ngrams(x, layout)
         x = self.positions(x, layout.positions)
         if self.embedding_norm is not None:
             x = self.embedding_norm(x, layout)
@@ -78,9 +81,10 @@ class Stack(nn.Module):
         source: Source | None = None,
         cache: Cache | None = None,
         wanted: Wanted = NOTHING_MORE,
+        tokens: Tensor | None = None,
     ) -> BackboneOutput:
         past = 0 if cache is None else cache.get_seq_length()
-        layout = find_layout(x, attention_mask, position_ids, past)
+        layout = find_layout(x, attention_mask, position_ids, past)._replace(tokens=tokens)
         mask = self.make_mask(x, attention_mask, cache, past)
         rotate = self.positions.rotation(layout.positions)
 
@@ -107,9 +111,16 @@ class Stack(nn.Module):
         )
 
     def read_again(
-        self, x: Tensor, attention_mask: Tensor | None, history: History, wanted: Wanted, source: Source | None = None
+        self,
+        x: Tensor,
+        attention_mask: Tensor | None,
+        history: History,
+        wanted: Wanted,
+        source: Source | None = None,
+        tokens: Tensor | None = None,
     ) -> BackboneOutput:
         """With no keys and values to keep, run the whole text so far, and return the vectors of the new tokens."""
-        whole = self.run_blocks(history.extend(x), attention_mask, source=source, wanted=wanted)
+        so_far = history.extend(x, tokens)
+        whole = self.run_blocks(so_far, attention_mask, source=source, wanted=wanted, tokens=history.tokens)
         whole.last_hidden_state = whole.last_hidden_state[:, -x.shape[1] :]
         return BackboneOutput(**whole, **cache_argument(history))

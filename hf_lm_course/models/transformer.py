@@ -7,6 +7,7 @@ from transformers.utils import can_return_tuple
 
 from .base import CourseModel, Keywords
 from .caches import History
+from .extras import RowTable, TokenShift
 from .norms import Norm
 from .outputs import BackboneOutput, find_wanted
 from .packing import find_packing
@@ -21,15 +22,15 @@ class TransformerPreTrainedModel(CourseModel):
 
     def initialize(self, module: nn.Module) -> None:
         """A layer starts at PyTorch's own scale. A tied embedding is also the head, so it starts as small as one."""
-        if isinstance(module, nn.Linear):
+        if isinstance(module, Norm | RowTable | TokenShift):
+            module.reset_parameters()
+        elif isinstance(module, nn.Linear):
             init.normal_(module.weight, std=(3 * module.in_features) ** -0.5)
             if module.bias is not None:
                 init.zeros_(module.bias)
         elif isinstance(module, nn.Embedding):
             scale = module.embedding_dim**-0.5 if self.config.tie_word_embeddings else 1.0
             init.normal_(module.weight, std=scale)
-        elif isinstance(module, Norm):
-            module.reset_parameters()
 
 
 class Transformer(TransformerPreTrainedModel, Stack):
@@ -66,13 +67,17 @@ class Transformer(TransformerPreTrainedModel, Stack):
 
         if cache is None and (packing := find_packing(x, attention_mask, position_ids)):
             types = None if token_type_ids is None else packing.unpack(token_type_ids)
-            return packing.pack_output(self.run_blocks(packing.unpack(x), packing.real, types=types, wanted=wanted))
+            tokens = None if input_ids is None else packing.unpack(input_ids)
+            output = self.run_blocks(packing.unpack(x), packing.real, types=types, wanted=wanted, tokens=tokens)
+            return packing.pack_output(output)
 
         if use_cache and cache is None and self.config.is_causal:
             cache = self.empty_cache(x)
         if isinstance(cache, History):
-            return self.read_again(x, attention_mask, cache, wanted)
+            return self.read_again(x, attention_mask, cache, wanted, tokens=input_ids)
         if cache is not None and not self.cacheable:
             raise ValueError("this model keeps no cache of keys and values: pass the whole text each time")
 
-        return self.run_blocks(x, attention_mask, position_ids, token_type_ids, cache=cache, wanted=wanted)
+        return self.run_blocks(
+            x, attention_mask, position_ids, token_type_ids, cache=cache, wanted=wanted, tokens=input_ids
+        )

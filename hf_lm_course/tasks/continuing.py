@@ -103,6 +103,7 @@ class Continuation(NeuralFamily):
         rate = LARGE_MODEL_RATES[optimizer] if is_large else SHARE_OF_THE_PRESETS_RATE * usual_rates[optimizer]
         values = preset.training | OPTIMIZER_DEFAULTS[optimizer]
         values |= {"optimizer": optimizer, "learning_rate": rate, "warmup_steps": WARMUP_STEPS}
+        values["softmax_samples"] = 0  # a sample would miss the few rivals that count for a trained model
         if self.base.context:
             values["sequence_length"] = self.base.context
         if is_large or not self.base.is_ours:

@@ -56,7 +56,8 @@ def resolve_values(
     if optimizer == "adamw":
         values["learning_rate"] = values["adamw_rate"]
     values |= OPTIMIZER_DEFAULTS[optimizer]
-    values |= saved or {}
+    if saved:  # a setting that is newer than the run keeps its default, under which it does nothing
+        values = {name: value for name, value in values.items() if name not in family.settable_fields()} | saved
     values |= changed
 
     config = family.make_config(values)

@@ -15,7 +15,7 @@ from ..common.errors import UserError
 from ..models.versions import enable_checkpointing
 from .batches import Batch, count_targets
 from .objectives import Objective
-from .optimizer import build_optimizer
+from .optimizer import build_optimizer, use_sparse_gradients
 from .runtime import Runtime, Tensors, can_shard_tied_weights
 from .settings import TrainingSettings
 
@@ -79,6 +79,10 @@ class GradientLearner:
         if settings.compile:  # the blocks are alike, so one compilation serves them all
             for block in _blocks(model):
                 block.compile()
+        # Sparse gradients give the same steps. AdamW, clipping and the exchanges between processes cannot take them.
+        takes_sparse = settings.optimizer == "muon" and not settings.max_grad_norm and runtime.processes == 1
+        if takes_sparse and runtime.device.type == "cpu":
+            use_sparse_gradients(model)
         self.optimizer = build_optimizer(model, settings, bfloat16=runtime.precision == "bf16")
         self.plain_model = model
         self.model = runtime.prepare(model, self.optimizer).train()

@@ -1,6 +1,7 @@
 """What a model learns from. The batch of a step depends only on the seed and the step, so resuming is exact."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -9,13 +10,14 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import ModelOutput
 
 from ..common.arrays import Flags, Indices
-from ..models.losses import IGNORE, cross_entropy
+from ..models.losses import IGNORE, SoftmaxSample, cross_entropy
 from ..models.rnn import RecurrentState
 from ..models.versions import cache_of
 from ..tokenization.ids import TokenStream, boundaries
 from ..tokenization.words import continues_word
 from .batches import Batch, Shuffler, to_tensors
 from .settings import TrainingSettings
+from .softmax_sampling import CandidateSampler
 
 DEFAULT_SEQUENCE_LENGTH = 128
 
@@ -53,12 +55,23 @@ class Objective:
         unwrapped = getattr(model, "module", model)  # DDP keeps the model there
         if getattr(unwrapped, "takes_targets", False):
             smoothing = {"smoothing": self.label_smoothing} if self.label_smoothing else {}
-            output = model(**batch, **smoothing)
+            output = model(**arguments_of(batch), **smoothing)
             loss = output.loss
         else:
-            output = model(**{name: value for name, value in batch.items() if name != "targets"})
+            for_the_loss = ("targets", *SoftmaxSample._fields)
+            output = model(**{name: value for name, value in batch.items() if name not in for_the_loss})
             loss = cross_entropy(output.logits.flatten(0, -2), targets.flatten(), self.label_smoothing)
         return with_auxiliary_gradient(loss, output, targets)
+
+
+def arguments_of(batch: dict[str, Tensor]) -> dict[str, Tensor | SoftmaxSample]:
+    """For one of our models. The fields of a softmax sample, if there is one, go as one argument."""
+    arguments: dict[str, Tensor | SoftmaxSample] = {
+        name: value for name, value in batch.items() if name not in SoftmaxSample._fields
+    }
+    if "candidates" in batch:
+        arguments["softmax_sample"] = SoftmaxSample(*(batch[name] for name in SoftmaxSample._fields))
+    return arguments
 
 
 def with_auxiliary_gradient(loss: Tensor, output: ModelOutput, targets: Tensor) -> Tensor:
@@ -128,13 +141,27 @@ class NextToken(PackedRows):
     def row_length(self) -> int:
         return self.window + 1
 
+    @cached_property
+    def sampler(self) -> CandidateSampler | None:
+        """Validation and label smoothing take the whole vocabulary, and so does a vocabulary not worth sampling."""
+        samples = self.settings.softmax_samples
+        vocab_size = len(self.tokenizer)
+        if self.shuffler.training and not self.settings.label_smoothing and 0 < 2 * samples <= vocab_size:
+            return CandidateSampler(self.stream.counts(vocab_size), samples)
+        return None
+
     def batch(self, step: int) -> Batch:
-        rows = self.rows(step)
+        return self.shifted(self.rows(step), step)
+
+    def shifted(self, rows: Indices, step: int) -> Batch:
         inputs = rows[:, :-1]
         targets = rows[:, 1:]
         # EOS ends the text, so what the stream puts after it is not to be learnt.
         between_texts = (inputs == self.eos) & (targets == self.bos)
-        return {"input_ids": inputs, "targets": np.where(between_texts, IGNORE, targets)}
+        batch = {"input_ids": inputs, "targets": np.where(between_texts, IGNORE, targets)}
+        if self.sampler is not None:
+            batch |= self.sampler.draw(batch["targets"], self.step_rng(step))
+        return batch
 
 
 class TruncatedBackpropagation(NextToken):
@@ -157,15 +184,15 @@ class TruncatedBackpropagation(NextToken):
 
     def batch(self, step: int) -> Batch:
         long_step, index = divmod(step, self.windows)
-        window = slice(index * self.window, (index + 1) * self.window)
-        return {name: rows[:, window] for name, rows in super().batch(long_step).items()}
+        start = index * self.window
+        return self.shifted(self.rows(long_step)[:, start : start + self.window + 1], step)
 
     def loss(self, model: nn.Module, batch: dict[str, Tensor], step: int, part: int) -> Tensor:
         targets = batch["targets"]
         state = None
         if step % self.windows > 0:  # the rows go on from the step before
             state = RecurrentState(self.carried[str(part)].to(targets.device))
-        output = model(**batch, cache=state, use_cache=True)
+        output = model(**arguments_of(batch), cache=state, use_cache=True)
         self.carried[str(part)] = cache_of(output).values.detach().float()
         return with_auxiliary_gradient(output.loss, output, targets)
 

@@ -8,9 +8,11 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 from transformers import PreTrainedModel
 
+from ..models.extras import RowTable
 from .settings import TrainingSettings
 
 Group = dict[str, Any]  # some weights under "params", and the settings that apply to them
+ROW_MEMORY = 0.95  # how much of its past squared gradients a table's row keeps, each time that it is read
 
 
 def orthogonalize(matrices: Tensor, steps: int, bfloat16: bool = False) -> Tensor:
@@ -33,11 +35,26 @@ def is_tall(matrix: Tensor) -> bool:
     return rows > columns
 
 
+def gradient_by_row(gradient: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct rows that a table's gradient covers, and its values in them."""
+    if not gradient.is_sparse:
+        return torch.arange(len(gradient), device=gradient.device), gradient
+    summed = gradient.coalesce()
+    return summed.indices()[0], summed.values()
+
+
+def use_sparse_gradients(model: nn.Module) -> None:
+    """Have each RowTable give the gradient of the rows that were read, and not a matrix that is nearly all zeros."""
+    for module in model.modules():
+        if isinstance(module, RowTable):
+            module.sparse = True
+
+
 class MuonAdamW(torch.optim.Optimizer):
     """Muon (Jordan et al. 2024) is momentum whose update is made orthogonal.
 
     The directions in which the gradient is small then move as far as the others. A group with muon=False takes AdamW's
-    step. A weight that this batch did not use has no gradient, and stays as it is.
+    step, or one by rows. A weight that this batch did not use has no gradient, and stays as it is.
     """
 
     @torch.no_grad()
@@ -46,6 +63,8 @@ class MuonAdamW(torch.optim.Optimizer):
             gradients = {weight: weight.grad for weight in group["params"] if weight.grad is not None}
             if group["muon"]:
                 self.muon_step(group, gradients)
+            elif group["by_row"]:
+                self.row_step(group, gradients)
             else:
                 self.adamw_step(group, gradients)
 
@@ -74,6 +93,19 @@ class MuonAdamW(torch.optim.Optimizer):
                 else:
                     weight.add_(direction, alpha=-group["lr"])
 
+    def row_step(self, group: Group, gradients: dict[Tensor, Tensor]) -> None:
+        """RMSProp with one scale for each row, and no momentum. So the rows that were not read need no work at all."""
+        for weight, gradient in gradients.items():
+            if not self.state[weight]:
+                self.state[weight]["row_squares"] = weight.new_zeros(len(weight))
+            squares = self.state[weight]["row_squares"]
+            rows, row_gradients = gradient_by_row(gradient)
+            new_squares = row_gradients.square().mean(1)
+            kept = torch.where(new_squares > 0, ROW_MEMORY, 1.0)
+            summed = kept * squares.index_select(0, rows) + new_squares
+            squares.index_copy_(0, rows, summed)
+            weight.index_add_(0, rows, row_gradients * (-group["lr"] * (summed + 1e-10).rsqrt())[:, None])
+
     def adamw_step(self, group: Group, gradients: dict[Tensor, Tensor]) -> None:
         states = [self.state[weight] for weight in gradients]
         for weight, state in zip(gradients, states, strict=True):
@@ -101,8 +133,9 @@ class MuonAdamW(torch.optim.Optimizer):
 
 
 def weights_by_role(model: PreTrainedModel) -> dict[str, list[Tensor]]:
-    """The roles are "embedding", "head", "matrix" for the other matrices, and "vector" for all that is no matrix."""
-    tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
+    """The roles are "embedding", "table", "head", "matrix" for the other matrices, and "vector" for all the rest."""
+    tables = {module.weight for module in model.modules() if isinstance(module, RowTable)}
+    embeddings = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
     tied = getattr(model.config, "tie_word_embeddings", False)
     roles = defaultdict(list)
     for name, weight in model.named_parameters():
@@ -111,6 +144,8 @@ def weights_by_role(model: PreTrainedModel) -> dict[str, list[Tensor]]:
         if weight.ndim != 2:
             role = "vector"
         elif weight in tables:
+            role = "table"
+        elif weight in embeddings:
             role = "head" if tied else "embedding"  # a tied table is the output layer too, and learns as one
         elif name.startswith(("lm_head", "classifier")):
             role = "head"
@@ -128,15 +163,22 @@ def build_optimizer(
     Biases and the scales of norms have no setting of their own: they take the head's rate, which is the lower one.
     """
     muon = settings.optimizer == "muon"
-    relative_rates = {"embedding": settings.embedding_rate, "head": settings.head_rate, "vector": settings.head_rate}
+    relative_rates = {
+        "embedding": settings.embedding_rate,
+        "table": settings.table_rate,
+        "head": settings.head_rate,
+        "vector": settings.head_rate,
+    }
     groups = []
     for role, weights in weights_by_role(model).items():
-        group: Group = {"params": weights, "peak": settings.learning_rate, "weight_decay": 0.0, "muon": False}
+        group: Group = {"params": weights, "peak": settings.learning_rate, "weight_decay": 0.0}
+        group |= {"muon": False, "by_row": False}
         if role == "matrix":
             group["weight_decay"] = settings.weight_decay
             group["muon"] = muon
         elif muon:
             group["peak"] *= relative_rates[role]
+            group["by_row"] = role == "table"
         groups.append(group)
 
     betas = (settings.adam_beta1, settings.adam_beta2)

@@ -24,6 +24,7 @@ class TrainingSettings:
     learning_rate: Positive = 0.025
     embedding_rate: NonNegative = 5.0  # with Muon, AdamW's rates as multiples of learning_rate
     head_rate: NonNegative = 0.3
+    table_rate: NonNegative = 12.0
     momentum: Fraction = 0.9
     newton_schulz_steps: Count = 5
     adam_beta1: Fraction = 0.8
@@ -35,6 +36,7 @@ class TrainingSettings:
     zero_init: bool = True
 
     label_smoothing: Fraction = 0.0
+    softmax_samples: Natural = 0
     mask_probability: Annotated[float, Gt(0), Le(1)] = 0.15
     whole_word_masking: bool = False
     bptt_windows: Count = 4
@@ -56,7 +58,9 @@ OPTIONAL_SETTINGS = {
     "zero_init",
     "compile",
     "gradient_checkpointing",
+    "table_rate",
     "label_smoothing",
+    "softmax_samples",
     "mask_probability",
     "whole_word_masking",
     "bptt_windows",
@@ -67,7 +71,7 @@ OPTIMIZER_DEFAULTS: dict[str, Values] = {
     "adamw": {"adam_beta1": 0.9, "adam_beta2": 0.99, "warmup_steps": 30, "max_grad_norm": 1.0},
     "sgd": {"learning_rate": 0.05},
 }
-_MUON = {"embedding_rate", "head_rate", "momentum", "newton_schulz_steps"}
+_MUON = {"embedding_rate", "head_rate", "table_rate", "momentum", "newton_schulz_steps"}
 _AUTOGRAD = {"adam_beta1", "adam_beta2", "weight_decay", "max_grad_norm", "gradient_accumulation_steps"}
 UNREAD_BY: dict[str, set[str]] = {
     "muon": set(),

@@ -9,6 +9,7 @@ from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from ...models.base import CourseConfig
+from ...models.extras import EXTRAS
 
 Settings = dict[str, object]
 Weights = dict[str, Tensor]
@@ -73,7 +74,7 @@ class Architecture:
 
     def cannot_hold(self, ours: PreTrainedConfig) -> list[str]:
         """Those of our settings that it cannot express."""
-        required = dict(self.fixed)
+        required = self.fixed | dict.fromkeys(EXTRAS, False)
         if "num_key_value_heads" not in self.fields:
             required["num_key_value_heads"] = ours.num_attention_heads
         users_parts = [f"your own part {part}" for part in ours.user_parts or {}]

@@ -16,7 +16,14 @@ LORA_RATE_FACTORS = {"small": 3, "large": 10}
 DEFAULT_EPOCHS = 3
 SMALL_TAGGER_EPOCHS = 10
 
-ONLY_FOR_PRETRAINING = {"zero_init", "sequence_length", "mask_probability", "whole_word_masking", "bptt_windows"}
+ONLY_FOR_PRETRAINING = {
+    "zero_init",
+    "sequence_length",
+    "softmax_samples",
+    "mask_probability",
+    "whole_word_masking",
+    "bptt_windows",
+}
 NOT_FOR_RECURRENT_MODELS = {"compile", "gradient_checkpointing"}
 
 
