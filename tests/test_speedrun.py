@@ -23,7 +23,9 @@ ALL_EXTRAS = dict.fromkeys(EXTRAS, True) | {"ngram_rows": 101}
 
 
 def sample_for(sampler, targets, rng):
-    return SoftmaxSample(**{name: torch.from_numpy(array) for name, array in sampler.draw(targets.numpy(), rng).items()})
+    return SoftmaxSample(
+        **{name: torch.from_numpy(array) for name, array in sampler.draw(targets.numpy(), rng).items()}
+    )
 
 
 def test_the_commonest_tokens_are_always_drawn_and_the_rest_share_what_is_left():
