@@ -215,6 +215,7 @@ def compare(
     preset: str | None = None,
     tokens: int | None = None,
     words: int | None = None,
+    memory: str | None = None,
     track_sample: int | None = None,
     track_prose: bool = False,
     models: str | Sequence[Location] | None = None,
@@ -252,9 +253,11 @@ def compare(
             Word2Vec.
         vocab_size: The most tokens in the vocabulary, special ones included.
         normalize: Apply Unicode NFC, and read a curly apostrophe as a straight one.
-        preset: tiny, mini, small, base, large, gpt2, llama or t5. By default small, or what suits --minutes.
+        preset: A size from tiny to large, speedrun, gpt2-124m, llama or t5. By default small, or what suits
+            --minutes.
         tokens: Stop after reading this many tokens.
         words: Stop after reading this many words, as white space parts them.
+        memory: The most memory to use, such as 2GB. N-grams are counted within it, and a larger network is refused.
         track_sample: Score only this many of the tracked pairs of each phenomenon.
         track_prose: First write the tracked pairs as prose, as pairs --prose does.
         models: Families to train and trained models to include, parted by commas. By default, all that suit the
@@ -941,6 +944,7 @@ def train(
     preset: str | None = None,
     tokens: int | None = None,
     words: int | None = None,
+    memory: str | None = None,
     track_sample: int | None = None,
     track_prose: bool = False,
     model: str = "causal",
@@ -982,9 +986,11 @@ def train(
             Word2Vec.
         vocab_size: The most tokens in the vocabulary, special ones included.
         normalize: Apply Unicode NFC, and read a curly apostrophe as a straight one.
-        preset: tiny, mini, small, base, large, gpt2, llama or t5. By default small, or what suits --minutes.
+        preset: A size from tiny to large, speedrun, gpt2-124m, llama or t5. By default small, or what suits
+            --minutes.
         tokens: Stop after reading this many tokens.
         words: Stop after reading this many words, as white space parts them.
+        memory: The most memory to use, such as 2GB. N-grams are counted within it, and a larger network is refused.
         track_sample: Score only this many of the tracked pairs of each phenomenon.
         track_prose: First write the tracked pairs as prose, as pairs --prose does.
         model: The family of model: ngram, word2vec, rnn, causal, masked, seq2seq or rnn-seq2seq.

@@ -7,7 +7,7 @@ import torch
 import transformers
 from helpers import FAMILIES, SENTENCES, SMALL
 
-from hf_lm_course import UserError, evaluate, families, generate, load, train
+from hf_lm_course import UserError, evaluate, families, generate, load, size, train
 from hf_lm_course.common.options import TrainOptions
 from hf_lm_course.tasks import preset_choice
 from hf_lm_course.tasks.recipe import on_its_device, resolve_values
@@ -64,11 +64,29 @@ def test_more_time_and_more_text_buy_a_larger_model(caplog, minutes, corpus_byte
 
 
 @pytest.mark.usefixtures("machine_of_100_gflops")
+def test_the_speedrun_fits_its_size_to_the_minutes_and_keeps_it_on_resuming(monkeypatch):
+    monkeypatch.setattr(preset_choice, "operations_per_second", lambda device: 1e11)
+
+    def chosen(saved=None, **options):
+        return preset_choice.agreed_preset(TrainOptions(**options), 3e7, saved)
+
+    assert chosen(preset="speedrun", minutes=0.1) == "speedrun-tiny"
+    assert chosen(preset="speedrun", minutes=10) == "speedrun-small"
+    assert chosen(preset="speedrun", minutes=10, saved="speedrun-mini") == "speedrun-mini"
+    assert chosen(preset="speedrun-tiny", minutes=10) == "speedrun-tiny"
+    assert chosen(preset="speedrun", steps=10) == "speedrun"
+    assert chosen(preset="tiny", saved="mini") == "tiny"  # which the run then refuses as a change
+
+
+def test_gpt2_124m_has_the_published_count():
+    assert size(preset="gpt2-124m").parameters == 124_439_808
+
+
 def test_a_preset_that_would_not_fit_in_memory_is_not_chosen(monkeypatch):
     options = TrainOptions(minutes=1e6)
-    monkeypatch.setattr(preset_choice, "total_memory", lambda device: 80e9)
+    monkeypatch.setattr(preset_choice, "total_memory", lambda device, cap: 80e9)
     assert preset_choice.choose_preset(options, 1e9) == "gpt2"
-    monkeypatch.setattr(preset_choice, "total_memory", lambda device: 16e9)
+    monkeypatch.setattr(preset_choice, "total_memory", lambda device, cap: 16e9)
     assert preset_choice.choose_preset(options, 1e9) == "large"
 
 

@@ -1,9 +1,23 @@
 """The causal Transformer, which learns to predict each token from those before it."""
 
+from dataclasses import replace
+
+from ..formats.architectures import ARCHITECTURES
 from ..models import CausalConfig
 from ..training.objectives import NextToken
 from .record import Preset
+from .speedrun import speedrun_presets
 from .transformer import TransformerFamily
+
+# A sampled softmax and a rougher orthogonalisation save a third of a small model's step, and cost it little.
+QUICK_TRAINING = {
+    "batch_size": 16,
+    "weight_decay": 0.03,
+    "softmax_samples": 512,
+    "newton_schulz_steps": 3,
+    "embedding_rate": 10,
+    "adam_beta2": 0.99,
+}
 
 
 class Causal(TransformerFamily):
@@ -73,9 +87,9 @@ class Causal(TransformerFamily):
                 "max_position_embeddings": 128,
                 "rope_theta": 1000,
             },
-            training={"batch_size": 16, "weight_decay": 0.03},
+            training=QUICK_TRAINING,
             steps=2000,
-            worth_it_from=2e13,
+            worth_it_from=6e12,
             needs_bytes=5e5,
         ),
         "base": Preset(
@@ -151,7 +165,17 @@ class Causal(TransformerFamily):
                 "qk_norm": False,
                 "rope_theta": 1000,
             },
-            training={"batch_size": 16, "weight_decay": 0.03},
+            training=QUICK_TRAINING,
             steps=2000,
         ),
     }
+    # "gpt2" has the width and the depth of GPT-2, with our parts: 162 million parameters. This is GPT-2 itself.
+    presets["gpt2-124m"] = replace(
+        presets["gpt2"],
+        model=presets["gpt2"].model
+        | ARCHITECTURES["gpt2"].fixed
+        | {"hidden_act": "gelu_new", "tie_word_embeddings": True},
+        bpe_size=50_257,
+        worth_it_from=None,
+    )
+    presets |= speedrun_presets(presets)

@@ -43,6 +43,7 @@ class Preset:
     # many bytes. A model with far more weights than its corpus has bytes would learn it by heart.
     worth_it_from: float | None = None
     needs_bytes: float = 0
+    series: str | None = None  # if it has one, `--minutes` chooses it only when `--preset` names that series
 
     def values(self) -> Values:
         """As one flat dictionary, which is how a run saves them."""

@@ -10,7 +10,7 @@ from ..common.devices import pick_device
 from ..common.memory import total_memory
 from ..common.options import TrainOptions
 from ..common.terminal import is_first_process, log, process_count
-from ..families import NeuralFamily, family_named
+from ..families import NeuralFamily, Preset, family_named
 from ..training.settings import make_settings
 from .recipe import resolve_values, training_memory
 
@@ -40,13 +40,20 @@ def _fits_in_memory(family: NeuralFamily, preset: str, options: TrainOptions, de
     return training_memory(family, config, make_settings(values)) <= usable
 
 
+def _series_of(options: TrainOptions) -> dict[str, Preset]:
+    """The presets among which to choose, smallest first. There are none if the user has named one in particular."""
+    presets = family_named(options.model).presets
+    timed = {name: preset for name, preset in presets.items() if preset.worth_it_from is not None}
+    return {name: preset for name, preset in timed.items() if preset.series == options.preset}
+
+
 def choose_preset(options: TrainOptions, corpus_bytes: int) -> str:
     family = family_named(options.model)
-    timed = {name: preset for name, preset in family.presets.items() if preset.worth_it_from is not None}
+    timed = _series_of(options)
     if not options.minutes or options.steps or options.epochs or options.tokens or options.words:
-        return DEFAULT_PRESET
+        return options.preset or DEFAULT_PRESET
     if not timed or not isinstance(family, NeuralFamily):
-        return DEFAULT_PRESET
+        return options.preset or DEFAULT_PRESET
 
     device = pick_device(options.device)
     operations = 60 * options.minutes * process_count() * operations_per_second(device)
@@ -69,9 +76,12 @@ def _announced(preset: str, options: TrainOptions) -> str:
     return preset
 
 
-def agreed_preset(options: TrainOptions, corpus_bytes: int) -> str:
-    """Processes time their machines differently, so all take the first one's choice."""
-    if process_count() == 1:
+def agreed_preset(options: TrainOptions, corpus_bytes: int, saved: str | None = None) -> str:
+    """A run that resumes keeps its `saved` choice. Processes time their machines differently, so the first decides."""
+    series = _series_of(options)
+    if saved and (options.preset is None or saved in series):
+        return saved
+    if process_count() == 1 or not series:
         return choose_preset(options, corpus_bytes)
     PartialState(cpu=pick_device(options.device).type == "cpu")  # which connects the processes
     return broadcast_object_list([choose_preset(options, corpus_bytes)])[0]

@@ -60,7 +60,7 @@ def train(
         if isinstance(family, Continuation):
             recipe = family.make_recipe(options, run.record.get("values"))
         else:
-            preset = options.preset or run.record.get("preset") or agreed_preset(options, training.bytes)
+            preset = agreed_preset(options, training.bytes, run.record.get("preset"))
             recipe = make_recipe(family, training, options, preset, run.record.get("values"))
             refuse_faulty_parts(family, recipe.config)
 

@@ -35,7 +35,7 @@ class RunOptions(LoadOptions):
 @dataclass(kw_only=True)
 class RecipeOptions(RunOptions, ParallelOptions, TokenizerOptions):
     preset: str | None = None
-    """tiny, mini, small, base, large, gpt2, llama or t5. By default small, or what suits --minutes."""
+    """A size from tiny to large, speedrun, gpt2-124m, llama or t5. By default small, or what suits --minutes."""
     tokens: Count | None = None
     """Stop after reading this many tokens."""
     words: Count | None = None
