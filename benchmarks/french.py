@@ -45,8 +45,8 @@ def run(title: str, checkout: Path, work: Path, minutes: float, *flags: str) -> 
         flops -= 2 * record["values"]["hidden_size"] * (record["values"]["vocab_size"] - samples)
     speed = result["tokens"] / result["train_seconds"]
     print(
-        f"{title} ({record['preset']}), {result['train_seconds']:.0f} s: {result['valid']['bits_per_byte']:.4f} bits per "
-        f"byte on valid, {hf_lm_course.evaluate(out, test).bits_per_byte:.4f} on test; {speed:,.0f} tokens/s, "
+        f"{title} ({record['preset']}), {result['train_seconds']:.0f} s: {result['valid']['bits_per_byte']:.4f} "
+        f"bits per byte on valid, {hf_lm_course.evaluate(out, test).bits_per_byte:.4f} on test; {speed:,.0f} tokens/s, "
         f"{3 * flops * speed / peak:.0%} of a matrix product's {peak / 1e9:.0f} GFLOP/s",
         flush=True,
     )

@@ -16,6 +16,7 @@ parser.add_argument("--whole-time-repeats", type=int, default=1)
 parser.add_argument("--peer-steps", type=int, help="shorten the recipe; the whole-time runs are then left out")
 parser.add_argument("--our-steps", type=int)
 options = parser.parse_args()
+SPEEDRUN_STEPS = 60
 folder = options.data / "shakespeare"
 
 
@@ -35,30 +36,31 @@ def run_ours(seed: int, *flags: object) -> tuple[Measured, float]:
     return run, windowed_loss(loaded.model, ids, RECIPES[options.device].context)
 
 
-def our_flags() -> list[object]:
+def our_recipes() -> dict[str, list[object]]:
     if options.device == "cuda":
         steps = options.our_steps or 800
-        return ["--preset", "large", "--steps", steps, "--set", "dropout=0.2", "--set", "evaluations=0"]
+        return {"large": ["--preset", "large", "--steps", steps, "--set", "dropout=0.2", "--set", "evaluations=0"]}
     if options.our_steps:
-        return ["--preset", "tiny", "--steps", options.our_steps]
-    return ["--preset", "tiny"]
+        return {"tiny": ["--preset", "tiny", "--steps", options.our_steps]}
+    return {"tiny": ["--preset", "tiny"], "speedrun": ["--preset", "speedrun-tiny", "--steps", SPEEDRUN_STEPS]}
 
 
 peer = []
-ours = []
-our_losses = []
+results: dict[str, list[tuple[Measured, float]]] = {name: [] for name in our_recipes()}
 for seed in range(options.repeats):
     peer.append(run_peer(seed))
-    run, loss = run_ours(seed, *our_flags())
-    ours.append(run)
-    our_losses.append(loss)
+    for name, flags in our_recipes().items():
+        results[name].append(run_ours(seed, *flags))
 
 peer_losses = [run.json["loss"] for run in peer]
 peer_seconds = [run.json["train_seconds"] for run in peer]
-print(f"loss: peer {spread(peer_losses, '.3f')}, ours {spread(our_losses, '.3f')}")
-report("training", peer_seconds, [run.json["train_seconds"] for run in ours])
-report("whole process", [run.seconds for run in peer], [run.seconds for run in ours])
-print(f"tokens read: peer {peer[0].json['tokens']:,}, ours {ours[0].json['tokens']:,}", flush=True)
+for name, rounds in results.items():
+    ours, our_losses = zip(*rounds, strict=True)
+    print(f"{name}, loss: peer {spread(peer_losses, '.3f')}, ours {spread(our_losses, '.3f')}")
+    report("training", peer_seconds, [run.json["train_seconds"] for run in ours])
+    report("whole process", [run.seconds for run in peer], [run.seconds for run in ours])
+    print(f"tokens read: peer {peer[0].json['tokens']:,}, ours {ours[0].json['tokens']:,}")
+    print(f"our GFLOP/s: {spread([run.json['flops'] / run.json['train_seconds'] / 1e9 for run in ours])}", flush=True)
 
 if options.device == "cpu" and options.whole_time_repeats and not options.peer_steps:
     losses = []

@@ -53,6 +53,7 @@ def run_ours(text: Path, objective: str) -> Result:
         model = Path(folder, "model")
         exported = Path(folder, "vectors.bin")
         run = hf_lm("train", text, "--out", model, *flags, objective=objective, **SAME)
+        print(f"  of our {run.seconds:.1f} s, the passes took {run.json['train_seconds']:.1f}", flush=True)
         hf_lm("export", model, "--format", "word2vec-binary", "--out", exported)
         return judged(run.seconds, KeyedVectors.load_word2vec_format(exported, binary=True))
 

@@ -10,7 +10,7 @@ from ..training.settings import Values
 from .record import Preset
 
 SERIES = "speedrun"
-NARROW = {"num_key_value_heads": 1, "hidden_act": "silu", "gated_mlp": True}  # it learns the most for its cost
+GATED_AND_GROUPED = {"num_key_value_heads": 1, "hidden_act": "silu", "gated_mlp": True}  # as in the plain `tiny`
 
 
 def speedrun_presets(plain: dict[str, Preset]) -> dict[str, Preset]:
@@ -20,20 +20,11 @@ def speedrun_presets(plain: dict[str, Preset]) -> dict[str, Preset]:
         training = plain[size].training | {"max_grad_norm": 0.0} | training
         return replace(plain[size], model=model, training=training, series=SERIES)
 
+    narrow = {"num_attention_heads": 4, "intermediate_size": 256} | GATED_AND_GROUPED
+    wider = {"num_hidden_layers": 4, "hidden_size": 160, "num_attention_heads": 5, "intermediate_size": 384}
     tiny = with_extras("tiny", {"ngram_rows": 2**15, "ngram_order": 4}, {"table_rate": 8})
-    mini = with_extras("small", NARROW | {"num_attention_heads": 4, "intermediate_size": 256, "ngram_rows": 2**17}, {})
-    small = with_extras(
-        "small",
-        NARROW
-        | {
-            "num_hidden_layers": 4,
-            "hidden_size": 160,
-            "num_attention_heads": 5,
-            "intermediate_size": 384,
-            "ngram_rows": 2**18,
-        },
-        {"batch_size": 24},
-    )
+    mini = with_extras("small", narrow | {"ngram_rows": 2**17}, {})
+    small = with_extras("small", narrow | wider | {"ngram_rows": 2**18}, {"batch_size": 24})
     base = with_extras("base", {"ngram_rows": 2**18}, {})
     large = with_extras("large", {"ngram_rows": 2**19}, {})
     sizes = {

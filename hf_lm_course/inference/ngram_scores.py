@@ -13,7 +13,7 @@ from ..models.ngram import ABSENT, NgramForCausalLM
 from ..tokenization.ids import TokenStream
 
 PART_TOKENS = 2**17
-SLOTS_FOR_A_NODE = 2.5
+SLOTS_FOR_A_NODE = 2
 # The tables take a while to build. That pays once a model has scored this many tokens, and this share of its n-grams.
 FEWEST_TOKENS_FOR_TABLES = 500_000
 LEAST_SHARE_FOR_TABLES = 0.02

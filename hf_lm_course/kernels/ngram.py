@@ -13,9 +13,10 @@ from .compiling import compiled, prefetch
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
-Slots = NDArray[np.uint32]  # each holds a node, or EMPTY
+Slots = NDArray[np.uint32]  # each is EMPTY, or holds a node and, in its low bits, a tag made from the key
 ABSENT = -1
 EMPTY = 0  # node 0 is a unigram, and those need no table
+TAGS = 32  # a slot with another tag is passed over without reading its key. That leaves 27 bits for the node
 BATCH = 64
 GOLDEN_RATIO = 0x9E3779B97F4A7C15  # as a fraction of 2^64. Multiplying by it spreads keys evenly (Knuth)
 
@@ -25,6 +26,12 @@ def first_slot(key: int, slot_count: int) -> int:
     """The high 32 bits of the product, as a fraction, choose the slot."""
     fraction = (np.uint64(key) * np.uint64(GOLDEN_RATIO)) >> np.uint64(32)
     return np.int64((fraction * np.uint64(slot_count)) >> np.uint64(32))  # type: ignore[return-value]
+
+
+@compiled
+def tag_of(key: int) -> int:
+    """Other bits of the same product."""
+    return np.int64((np.uint64(key) * np.uint64(GOLDEN_RATIO)) >> np.uint64(27)) % TAGS  # type: ignore[return-value]
 
 
 @compiled
@@ -41,18 +48,15 @@ def fill(slots: Slots, keys: Integers, start: int, stop: int) -> None:
         slot = first_slot(keys[node], len(slots))
         while slots[slot] != EMPTY:
             slot = next_slot(slot, len(slots))
-        slots[slot] = node
+        slots[slot] = node * TAGS + tag_of(keys[node])
 
 
 @compiled
-def find(slots: Slots, keys: Integers, key: int) -> int:
-    slot = first_slot(key, len(slots))
-    while slots[slot] != EMPTY:
-        node = np.int64(slots[slot])
-        if keys[node] == key:
-            return node  # type: ignore[return-value]
+def likely_slot(slots: Slots, slot: int, key: int) -> int:
+    """The first one from `slot` on that has the key's tag, or is empty."""
+    while slots[slot] != EMPTY and slots[slot] % TAGS != tag_of(key):
         slot = next_slot(slot, len(slots))
-    return ABSENT
+    return slot
 
 
 @compiled
@@ -70,18 +74,22 @@ def extend(
     nodes = np.full(len(tokens), ABSENT)
     places = np.flatnonzero(contexts != ABSENT)
     wanted = np.empty(BATCH, np.int64)
+    likely = np.empty(BATCH, np.int64)
     for start in range(0, len(places), BATCH):
         batch = places[start : start + BATCH]
         for index, place in enumerate(batch):
             wanted[index] = (contexts[place] + 1) * vocab_size + tokens[place]
             prefetch(slots, first_slot(wanted[index], len(slots)))
         for index, place in enumerate(batch):
-            likely_node = slots[first_slot(wanted[index], len(slots))]
-            prefetch(keys, likely_node)
-            prefetch(log_probs, likely_node)
+            likely[index] = likely_slot(slots, first_slot(wanted[index], len(slots)), wanted[index])
+            prefetch(keys, slots[likely[index]] // TAGS)
+            prefetch(log_probs, slots[likely[index]] // TAGS)
             prefetch(backoffs, contexts[place])
         for index, place in enumerate(batch):
-            node = find(slots, keys, wanted[index])
+            slot = likely[index]
+            while slots[slot] != EMPTY and keys[slots[slot] // TAGS] != wanted[index]:
+                slot = likely_slot(slots, next_slot(slot, len(slots)), wanted[index])
+            node = ABSENT if slots[slot] == EMPTY else slots[slot] // TAGS
             nodes[place] = node
             if node == ABSENT or math.isnan(log_probs[node]):
                 scores[place] += backoffs[contexts[place]]

@@ -1,15 +1,26 @@
 """Lists of unequal lengths as flat arrays, and a text's chunks: what stands between its spaces."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from ..common.arrays import Ids, Indices
 
+Item = TypeVar("Item")
 MOST_KNOWN_CHUNKS = 500_000
+
+
+def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, none of which is None. Another thread makes the next while the caller works on this one."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item
 
 
 def flatten(rows: Sequence[Sequence[int]]) -> tuple[Ids, Indices]:

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,7 +18,7 @@ from ..common.errors import UserError, require_unicode
 from ..common.files import cache_folder, staging
 from ..corpus import Corpus
 from ..corpus.documents import batched, cut
-from .chunks import ChunkNumbering, Rows, flatten
+from .chunks import ChunkNumbering, Rows, flatten, one_ahead
 
 Derived = TypeVar("Derived")
 BATCH_CHARACTERS = 500_000
@@ -190,9 +190,17 @@ def _write_stream(corpus: Corpus, tokenizer: PreTrainedTokenizerBase, ids_path: 
             written += len(ids)
 
 
-def _encode_blocks(corpus: Corpus, tokenizer: PreTrainedTokenizerBase) -> Iterator[tuple[Ids, Indices]]:
-    """Stretches of the stream, each with the places where documents end in it."""
-    closes: list[bool] = []  # for each piece of the batch, whether it is the last of its document
+class _Pieces(NamedTuple):
+    """A batch of texts, each a document or a part of a long one."""
+
+    texts: list[str]
+    opens: Flags  # whether each is the first of its document
+    closes: Flags
+
+
+def _batches_of_pieces(corpus: Corpus) -> Iterator[_Pieces]:
+    previous_closed = True
+    closes: list[bool] = []
 
     def pieces() -> Iterator[str]:
         for text in corpus:
@@ -202,32 +210,31 @@ def _encode_blocks(corpus: Corpus, tokenizer: PreTrainedTokenizerBase) -> Iterat
                 closes.append(characters_left == 0)
                 yield piece
 
-    encode_batch = _batch_encoder(tokenizer)
-    previous_closed = True
     for batch in batched(pieces(), BATCH_CHARACTERS):
-        ids, offsets = encode_batch(batch)
-        opens = [previous_closed, *closes[:-1]]
-        yield _insert_boundaries(tokenizer, ids, offsets, np.array(opens), np.array(closes))
+        yield _Pieces(batch, np.array([previous_closed, *closes[:-1]]), np.array(closes))
         previous_closed = closes[-1]
         closes.clear()
 
 
-def _batch_encoder(tokenizer: PreTrainedTokenizerBase) -> Callable[[list[str]], tuple[Ids, Indices]]:
-    """A function from texts to their ids end to end, and the offsets between them."""
-    if not is_word_level(tokenizer):
-        return lambda texts: flatten(encode(tokenizer, texts))
+def _encode_blocks(corpus: Corpus, tokenizer: PreTrainedTokenizerBase) -> Iterator[tuple[Ids, Indices]]:
+    """Stretches of the stream, each with the places where documents end in it."""
+    if is_word_level(tokenizer):
+        yield from _encode_by_chunk(corpus, tokenizer)
+        return
+    for batch in _batches_of_pieces(corpus):
+        ids, offsets = flatten(encode(tokenizer, batch.texts))
+        yield _insert_boundaries(tokenizer, ids, offsets, batch.opens, batch.closes)
 
-    # A word-level tokenizer never looks across white space, so each distinct chunk needs tokenizing only once.
+
+def _encode_by_chunk(corpus: Corpus, tokenizer: PreTrainedTokenizerBase) -> Iterator[tuple[Ids, Indices]]:
+    """A word-level tokenizer never looks across white space, so each distinct chunk needs tokenizing only once."""
     numbering = ChunkNumbering()
     ids_of_chunks = Rows()
-
-    def encode_by_chunk(texts: list[str]) -> tuple[Ids, Indices]:
-        chunks = numbering.split(texts)
+    split_batches = ((batch, numbering.split(batch.texts)) for batch in _batches_of_pieces(corpus))
+    for batch, chunks in one_ahead(split_batches):
         ids_of_chunks.replace_from(chunks.first_new, encode(tokenizer, chunks.new))
         ids, chunk_offsets = ids_of_chunks.take(chunks.occurrences)
-        return ids, chunk_offsets[chunks.text_offsets]
-
-    return encode_by_chunk
+        yield _insert_boundaries(tokenizer, ids, chunk_offsets[chunks.text_offsets], batch.opens, batch.closes)
 
 
 def _insert_boundaries(
