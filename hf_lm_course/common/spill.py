@@ -24,7 +24,7 @@ class Spill:
         with self.lock:
             offset = self.size
             self.file.seek(offset)
-            self.size += self.file.write(np.ascontiguousarray(array))  # type: ignore[call-overload]
+            self.size += self.file.write(np.ascontiguousarray(array))  # type: ignore[arg-type]
         return Spilled(self, offset, array.shape, array.dtype)
 
     def read_into(self, array: np.ndarray, offset: int) -> None:

@@ -5,19 +5,9 @@ from dataclasses import replace
 from ..formats.architectures import ARCHITECTURES
 from ..models import CausalConfig
 from ..training.objectives import NextToken
-from .record import Preset
+from .record import QUICK_STEPS, Preset
 from .speedrun import speedrun_presets
 from .transformer import TransformerFamily
-
-# A sampled softmax and a rougher orthogonalisation save a third of a small model's step, and cost it little.
-QUICK_TRAINING = {
-    "batch_size": 16,
-    "weight_decay": 0.03,
-    "softmax_samples": 512,
-    "newton_schulz_steps": 3,
-    "embedding_rate": 10,
-    "adam_beta2": 0.99,
-}
 
 
 class Causal(TransformerFamily):
@@ -87,7 +77,7 @@ class Causal(TransformerFamily):
                 "max_position_embeddings": 128,
                 "rope_theta": 1000,
             },
-            training=QUICK_TRAINING,
+            training={**QUICK_STEPS, "batch_size": 16, "weight_decay": 0.03},
             steps=2000,
             worth_it_from=6e12,
             needs_bytes=5e5,
@@ -165,7 +155,7 @@ class Causal(TransformerFamily):
                 "qk_norm": False,
                 "rope_theta": 1000,
             },
-            training=QUICK_TRAINING,
+            training={**QUICK_STEPS, "batch_size": 16, "weight_decay": 0.03},
             steps=2000,
         ),
     }

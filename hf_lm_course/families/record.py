@@ -27,6 +27,8 @@ DERIVED = {*field_types(CourseConfig), "trained_positions", "decoder_start_token
 DERIVED |= {"ngram_counts", "discounts"}
 MOST_DEFAULT_EPOCHS = 10
 LEAST_DEFAULT_STEPS = 100
+# A sampled softmax and a rougher orthogonalisation save a third of a small model's step, and cost it little.
+QUICK_STEPS = {"softmax_samples": 512, "newton_schulz_steps": 3, "embedding_rate": 10, "adam_beta2": 0.99}
 
 
 @dataclass(frozen=True, kw_only=True)

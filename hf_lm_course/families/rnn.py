@@ -5,7 +5,7 @@ from transformers import PreTrainedConfig
 from ..models import RNNConfig
 from ..models.cells import CELLS
 from ..training.objectives import TruncatedBackpropagation
-from .record import NeuralFamily, Preset
+from .record import QUICK_STEPS, NeuralFamily, Preset
 
 
 class RNN(NeuralFamily):
@@ -36,8 +36,11 @@ class RNN(NeuralFamily):
         "mini": Preset(
             model={"num_hidden_layers": 1, "hidden_size": 192, "embedding_size": 192},
             training={
-                "batch_size": 32,
-                "sequence_length": 32,
+                **QUICK_STEPS,
+                "softmax_samples": 256,
+                "batch_size": 24,
+                "sequence_length": 64,
+                "bptt_windows": 2,
                 "learning_rate": 0.02,
                 "head_rate": 1.0,
                 "weight_decay": 0.02,
@@ -45,7 +48,7 @@ class RNN(NeuralFamily):
                 "evaluations": 4,
                 "eval_batches": 4,
             },
-            bpe_size=2048,
+            bpe_size=4096,
             steps=1500,
             adamw_rate=0.015,
             worth_it_from=2e12,
@@ -54,9 +57,10 @@ class RNN(NeuralFamily):
         "small": Preset(
             model={"num_hidden_layers": 1, "hidden_size": 320, "embedding_size": 192},
             training={
-                "batch_size": 48,
-                "sequence_length": 32,
-                "bptt_windows": 6,
+                **QUICK_STEPS,
+                "batch_size": 24,
+                "sequence_length": 64,
+                "bptt_windows": 3,
                 "learning_rate": 0.02,
                 "head_rate": 0.6,
                 "weight_decay": 0.02,
