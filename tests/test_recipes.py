@@ -1,5 +1,6 @@
 """From options to a run: presets, `--set`, devices and borrowed tokenizers."""
 
+import json
 import logging
 
 import pytest
@@ -9,7 +10,7 @@ from helpers import FAMILIES, SENTENCES, SMALL
 
 from hf_lm_course import UserError, evaluate, families, generate, load, size, train
 from hf_lm_course.common.options import TrainOptions
-from hf_lm_course.tasks import preset_choice
+from hf_lm_course.tasks import preset_choice, recipe
 from hf_lm_course.tasks.recipe import on_its_device, resolve_values
 
 
@@ -76,6 +77,17 @@ def test_the_speedrun_fits_its_size_to_the_minutes_and_keeps_it_on_resuming(monk
     assert chosen(preset="speedrun-tiny", minutes=10) == "speedrun-tiny"
     assert chosen(preset="speedrun", steps=10) == "speedrun"
     assert chosen(preset="tiny", saved="mini") == "tiny"  # which the run then refuses as a change
+
+
+def test_a_long_text_gets_a_larger_vocabulary_which_resuming_keeps(corpus, tmp_path, monkeypatch):
+    def saved_size(**options):
+        train(corpus, out=tmp_path, set={"hidden_size": 16}, valid="none", **options)
+        return json.loads((tmp_path / "run.json").read_text())["values"]["bpe_size"]
+
+    assert saved_size(steps=1) == 4096
+    monkeypatch.setattr(recipe, "LONG_TEXT_BYTES", 1000)
+    assert saved_size(steps=2, resume=True) == 4096
+    assert saved_size(steps=1, overwrite=True) == 8192
 
 
 def test_gpt2_124m_has_the_published_count():

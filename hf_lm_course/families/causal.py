@@ -78,6 +78,7 @@ class Causal(TransformerFamily):
                 "rope_theta": 1000,
             },
             training={**QUICK_STEPS, "batch_size": 16, "weight_decay": 0.03},
+            bpe_size_for_a_long_text=8192,
             steps=2000,
             worth_it_from=6e12,
             needs_bytes=5e5,

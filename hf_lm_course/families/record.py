@@ -38,6 +38,8 @@ class Preset:
     model: Values = field(default_factory=dict)
     training: Values = field(default_factory=dict)
     bpe_size: int = DEFAULT_BPE_SIZE
+    # Longer tokens read more text in a step, and a sampled softmax makes them free. But each needs its examples.
+    bpe_size_for_a_long_text: int | None = None
     steps: int | None = None  # the budget, if the user gives none
     epochs: float | None = None
     adamw_rate: float = 3e-3  # the learning rate, if the user changes the optimiser to AdamW

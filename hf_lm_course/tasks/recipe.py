@@ -22,6 +22,7 @@ from ..tokenization.sentinels import SENTINELS, add_sentinels
 from ..training.settings import OPTIMIZER_DEFAULTS, UNREAD_BY, TrainingSettings, Values, make_settings, typed
 
 DEFAULT_SEQUENCE_LENGTH = 128
+LONG_TEXT_BYTES = 8_000_000
 
 
 def changed_values(family: Family, changes: tuple[str, ...]) -> Values:
@@ -144,6 +145,8 @@ def make_recipe(
         log.warning("With optimizer=%s, these settings do nothing: %s.", settings.optimizer, ", ".join(unread))
 
     text = corpus.both_sides() if isinstance(corpus, ParallelCorpus) else corpus
+    if text.bytes >= LONG_TEXT_BYTES and not saved and not on_pairs:
+        values["bpe_size"] = family.preset(preset).bpe_size_for_a_long_text or values["bpe_size"]
     tokenizer = make_tokenizer(family, text, options, values)
     if family.fills_gaps(values):
         add_sentinels(tokenizer)
