@@ -153,7 +153,7 @@ def chat(
         min_p: Sample among the tokens that have at least this share of the likeliest one's probability.
         sampler: One more rule, applied after the others: typical, eta, or a part of your own.
         greedy: Always take the likeliest token.
-        beams: Above 1, search for the likeliest text with this many beams.
+        beams: Above 1, search for the likeliest text with this many beams. A search with one beam is `greedy`.
         seed: Makes sampling repeatable.
     """
 
@@ -530,7 +530,7 @@ def generate(
         min_p: Sample among the tokens that have at least this share of the likeliest one's probability.
         sampler: One more rule, applied after the others: typical, eta, or a part of your own.
         greedy: Always take the likeliest token.
-        beams: Above 1, search for the likeliest text with this many beams.
+        beams: Above 1, search for the likeliest text with this many beams. A search with one beam is `greedy`.
         seed: Makes sampling repeatable.
     """
 
@@ -663,7 +663,7 @@ def next_tokens(
         min_p: Sample among the tokens that have at least this share of the likeliest one's probability.
         sampler: One more rule, applied after the others: typical, eta, or a part of your own.
         greedy: Always take the likeliest token.
-        beams: Above 1, search for the likeliest text with this many beams.
+        beams: Above 1, search for the likeliest text with this many beams. A search with one beam is `greedy`.
         seed: Makes sampling repeatable.
     """
 

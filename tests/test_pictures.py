@@ -117,6 +117,13 @@ def test_each_result_has_a_table_and_a_short_repr(results):
         assert len(repr(result)) < 1000, type(result)
 
 
+def test_a_runs_curve_holds_its_logged_losses_and_may_start_late(results):
+    [run] = [result for result in results if type(result).__name__ == "TrainResult"]
+    assert run.to_pandas().loss.iloc[-1] == run.train_loss
+    assert "history" not in asdict(run)
+    assert run.picture().count("<circle") > run.picture(from_step=3).count("<circle") == 2  # training and validation
+
+
 def test_the_tables_hold_the_figures(trained):
     found = lm.attention(trained("causal"), "Le roi")
     row = found.to_pandas().query("layer == 2 and head == 1 and token == ' roi' and looked_at == 'Le'")

@@ -14,9 +14,10 @@ from ..inference.surprisal import Scored, score_texts
 
 # A text is foreign if each byte costs twice the usual, and at least this much more: a toy grammar's usual is tiny.
 FOREIGN_EXTRA_BITS = 1.5
-# A word is strange if it costs more than both of these.
+ALLOWANCE_BITS = 15  # for the whole text: the first word of a very short one costs much, and proves nothing
+# A word is strange if it costs this many bits, and each of its bytes this many times the usual, or times one bit.
 STRANGE_BITS = 25
-STRANGE_BITS_PER_BYTE = 4
+STRANGE_FACTOR = 4
 FOREIGN_SHARE = 0.3  # of the words: with more unknown ones than that, a text is foreign too
 
 
@@ -42,8 +43,8 @@ def _usual_bits_per_byte(loaded: LanguageModel) -> float | None:
     return nats_per_token * valid["tokens"] / valid["bytes"] / math.log(2)
 
 
-def _is_strange(word: Scored) -> bool:
-    return word.surprisal > max(STRANGE_BITS, STRANGE_BITS_PER_BYTE * len(word.text.encode()))
+def _is_strange(word: Scored, usual: float) -> bool:
+    return word.surprisal > max(STRANGE_BITS, STRANGE_FACTOR * max(1, usual) * len(word.text.encode()))
 
 
 def _note(loaded: LanguageModel, found: Familiarity) -> None:
@@ -67,9 +68,11 @@ def familiarity(model: ModelSource, text: str, *, options: LoadOptions) -> Famil
     usual = _usual_bits_per_byte(loaded)
     if usual is not None and text.strip():
         [scores] = score_texts(loaded, [text], [""], ScoreOptions(no_eos=True, no_entropy=True))
-        found.bits_per_byte = -scores.log_prob / math.log(2) / len(text.encode())
+        bits = -scores.log_prob / math.log(2)
+        size = len(text.encode())
+        found.bits_per_byte = bits / size
         found.usual_bits_per_byte = usual
-        found.strange_words = [word.text for word in scores.words if _is_strange(word)]
-        found.is_foreign |= found.bits_per_byte > max(2 * usual, usual + FOREIGN_EXTRA_BITS)
+        found.strange_words = [word.text for word in scores.words if _is_strange(word, usual)]
+        found.is_foreign |= bits > ALLOWANCE_BITS + size * max(2 * usual, usual + FOREIGN_EXTRA_BITS)
     _note(loaded, found)
     return found

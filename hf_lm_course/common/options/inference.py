@@ -90,6 +90,6 @@ class DecodingOptions(LoadOptions):
     greedy: bool = False
     """Always take the likeliest token."""
     beams: Count = 1
-    """Above 1, search for the likeliest text with this many beams."""
+    """Above 1, search for the likeliest text with this many beams. A search with one beam is `greedy`."""
     seed: Seed | None = None
     """Makes sampling repeatable."""

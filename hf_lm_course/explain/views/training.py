@@ -33,11 +33,13 @@ def _summary(result: "TrainResult") -> str:
     return draw.heading(say("Training", "Entraînement")) + draw.facts(facts)
 
 
-def run(result: "TrainResult") -> str:
+def run(result: "TrainResult", from_step: int = 0) -> str:
+    """The loss falls so steeply at first that the rest may look flat. `from_step` leaves that start out."""
+    history = [entry for entry in result.history if entry["step"] >= from_step]
     step = say("step", "pas")
     losses = {
-        say("training", "entraînement"): _curve(result.history, "loss"),
-        "validation": _curve(result.history, "valid_loss"),
+        say("training", "entraînement"): _curve(history, "loss"),
+        "validation": _curve(history, "valid_loss"),
     }
     parts = [plots.curves(losses, step, loss()), _summary(result)]
     if result.valid:
@@ -45,9 +47,9 @@ def run(result: "TrainResult") -> str:
     metrics = {name: value for name, value in result.metrics.items() if not isinstance(value, dict | list)}
     if metrics:
         parts.append(draw.heading(say("Metrics", "Mesures")) + draw.facts(metrics))
-    tracked = [name for name in metrics if _curve(result.history, name)]
+    tracked = [name for name in metrics if _curve(history, name)]
     for name in tracked[:MOST_TRACKED]:
-        parts.append(plots.curves({name: _curve(result.history, name)}, step, name))
+        parts.append(plots.curves({name: _curve(history, name)}, step, name))
     return draw.side_by_side(filter(None, parts))
 
 
