@@ -8,7 +8,7 @@ OUT := $(OUT)
 export CORPUS OUT
 BIN := $(VENV)/bin
 
-.PHONY: run install test lint check release-check
+.PHONY: run install test lint check notebooks docs release-check
 
 run: install
 	$(BIN)/hf-lm train "$$CORPUS" --out "$$OUT" --minutes $(MINUTES)
@@ -29,10 +29,17 @@ lint: $(VENV)/installed-dev
 check: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n 2 -m slow
 
-release-check: lint test
+# Runs the course in both languages, which takes about half an hour. The site then shows the cells' outputs too.
+notebooks: $(VENV)/installed-dev
+	$(BIN)/python docs/run_course.py build/course
+
+docs: $(VENV)/installed-dev
+	$(BIN)/mkdocs build --strict
+
+release-check: lint test docs
 	$(BIN)/pip install -q --no-compile -e ".[recipes]"
 	$(BIN)/pytest -q -m "slow or release"
-	for way in space zero-gpu git; do PYTHON=$(PYTHON) VENV=$(abspath $(VENV)) .ci/check-install $$way || exit; done
+	for way in space zero-gpu git course; do PYTHON=$(PYTHON) VENV=$(abspath $(VENV)) .ci/check-install $$way || exit; done
 	for end in oldest newest; do PYTHON=$(PYTHON) .ci/check-versions $$end || exit; done
 
 # Compiling every module of every library would take longer than installing them. Python compiles those that it uses.

@@ -38,6 +38,8 @@ _PUBLIC = {
     "inference.decoding": ["generate"],
     "inference.loading": ["LanguageModel", "load"],
     "inference.vectors": ["word_vectors"],
+    "lessons.grading": ["grade"],
+    "lessons.notebooks": ["course"],
     "models.parts": ["component"],
     "tasks.check": ["check"],
     "tasks.compare": ["compare"],

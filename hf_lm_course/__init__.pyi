@@ -35,6 +35,8 @@ from .inference.chat import Conversation
 from .inference.decoding import Generation, LogitsProcessor, Stream
 from .inference.loading import LanguageModel as LanguageModel
 from .inference.vectors import WordVectors
+from .lessons.grading import grade as grade
+from .lessons.notebooks import course as course
 from .models.parts import component as component
 from .tasks.check import Verdicts
 from .tasks.compare import PairSource, Ranking, Source

@@ -19,21 +19,13 @@ from hf_lm_course.models.parts import TABLES
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-@pytest.mark.slow
-def test_the_courses_code_runs_and_draws_its_pictures(tmp_path):
-    run_python(ROOT / "docs" / "course" / "run.py", cwd=tmp_path)
-    assert {file.name for file in (tmp_path / "pictures").iterdir()} == {
-        file.name for file in (ROOT / "docs" / "course" / "pictures").iterdir()
-    }
-
-
 def prose(page):
     return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)# ]*)#?([^) ]*)", prose(page)):
         target = page.parent / name if name else page
         assert target.exists()
         if anchor:
@@ -69,6 +61,7 @@ PRINTS = {
     "mix": r"the mixture +1\.000",
     "filter": r"^Le renard mange la poule\.\nLes vaches",
     "corpora": r"corpus:french +train valid test",
+    "grade": r"ada +01-tokens +3 / 3",
     "size": r"total +162,",
 }
 

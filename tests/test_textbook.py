@@ -4,6 +4,7 @@ import ast
 import doctest
 import importlib
 import json
+import math
 import random
 import re
 from pathlib import Path
@@ -20,11 +21,15 @@ from hf_lm_course.textbook import (
     attention,
     bahdanau,
     bpe,
+    cost,
     decoding,
     encoder_decoder,
     gpt,
     ngram,
+    objectives,
+    probability,
     rnn,
+    tokens,
     training,
     word2vec,
 )
@@ -59,6 +64,44 @@ def test_a_file_stands_alone_is_short_and_its_examples_hold(path):
     assert path.name in (ROOT / "docs" / "textbook.md").read_text(encoding="utf-8")
 
 
+def test_the_same_words_are_unknown_as_to_our_tokenizer():
+    texts = ["la poule voit la vache.", "la poule dort."]
+    ours = hf_lm_course.train_tokenizer(texts, tokenizer="word")
+    vocabulary = tokens.build_vocabulary(tokens.words(" ".join(texts)), size=100)
+    ids = tokens.encode(tokens.words("la louve dort!"), vocabulary)
+    assert tokens.decode(ids, vocabulary) == ours.tokenize("la louve dort!") == ["la", "[UNK]", "dort", "[UNK]"]
+
+
+def test_the_units_are_those_of_evaluate(trained):
+    text = "Le garçon fatigué habite dans le château."
+    [score] = hf_lm_course.score(trained("ngram"), text)
+    given = [math.exp(token.log_prob) for token in score.tokens]
+    ours = hf_lm_course.evaluate(trained("ngram"), [text])
+    assert probability.loss(given) == pytest.approx(ours.loss)
+    assert probability.perplexity(given) == pytest.approx(ours.perplexity)
+    assert probability.bits_per_byte(given, text) == pytest.approx(ours.bits_per_byte)
+    assert probability.entropy([0.5, 0.25, 0.25, 0]) == 1.5
+
+
+def test_the_envelope_agrees_with_size():
+    ours = hf_lm_course.size("gpt-3")
+    parameters = cost.parameters(vocab_size=50_257, width=12_288, layers=96)
+    assert parameters == pytest.approx(ours.parameters, rel=1e-3)
+    memory = sum(ours.memory[use] for use in ("weights", "gradients", "optimizer"))
+    assert cost.training_bytes(parameters) == pytest.approx(memory, rel=1e-3)
+    with_weights, between_tokens = cost.block_operations(length=6 * 768, width=768)
+    assert with_weights == between_tokens
+
+
+def test_bert_hides_the_shares_of_its_paper():
+    ids = [7] * 40_000
+    inputs, targets = objectives.masked_example(ids, mask_id=-1, vocab_size=10**6, rng=random.Random(0))
+    chosen = [token for token, target in zip(inputs, targets, strict=True) if target == 7]
+    assert len(chosen) / len(ids) == pytest.approx(0.15, abs=0.01)
+    assert chosen.count(-1) / len(chosen) == pytest.approx(0.8, abs=0.02)
+    assert chosen.count(7) / len(chosen) == pytest.approx(0.1, abs=0.02)
+
+
 def test_bpe_learns_our_tokenizers_merges_and_encodes_alike():
     texts = [*SENTENCES[:150], "aaaaa  aaa, 1999 fois_2 !", "L’œuf\t: « oui »"]
     ours = hf_lm_course.train_tokenizer(texts, tokenizer="bpe", vocab_size=400)
@@ -68,9 +111,9 @@ def test_bpe_learns_our_tokenizers_merges_and_encodes_alike():
     assert len(merges) > 50
     assert [tuple(pair) for pair in saved["merges"]] == merges
     for text in [*texts[-2:], *SENTENCES[:20], "renardes   aaaa regardaient "]:
-        tokens = bpe.encode(text, merges)
-        assert ours.tokenize(text) == tokens
-        assert bpe.decode(tokens) == text
+        pieces = bpe.encode(text, merges)
+        assert ours.tokenize(text) == pieces
+        assert bpe.decode(pieces) == text
 
 
 @pytest.mark.parametrize("order", [1, 2, 4])

@@ -1,0 +1,1 @@
+"""The course: its chapters, the notebooks that are made of them, and the marking of those that come back."""

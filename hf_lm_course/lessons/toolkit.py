@@ -1,0 +1,136 @@
+"""What the notebooks need besides the public functions: their texts, a way to show a source, and budgets.
+
+With HF_LM_COURSE_QUICK=1, nothing is downloaded and each training takes a few steps. That shows that the notebooks run.
+"""
+
+import inspect
+import json
+import os
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+import matplotlib
+import torch
+
+import hf_lm_course
+
+from ..common.errors import UserError
+from ..common.language import Language, say
+from ..corpus.samples import generated_french, python_reference
+
+if TYPE_CHECKING:
+    from ..inference.loading import LanguageModel
+
+QUICK_STEPS = 4
+QUICK_TEXTS = 1500
+HELD_OUT_BYTES = 60_000
+
+
+def is_quick() -> bool:
+    return os.environ.get("HF_LM_COURSE_QUICK") == "1"
+
+
+def start(language: Language) -> None:
+    """Set the language of the results and of the checks, the seed, and the size of the plots."""
+    hf_lm_course.set_language(language)
+    torch.manual_seed(0)
+    matplotlib.rcParams.update({"figure.figsize": (7, 3.5), "figure.constrained_layout.use": True})
+    # The libraries' own advice would bury the results.
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    warnings.filterwarnings("ignore", "IProgress not found")
+
+
+def steps(count: int) -> int:
+    """That many training steps, unless this is a quick run."""
+    return min(count, QUICK_STEPS) if is_quick() else count
+
+
+@dataclass(repr=False)
+class Listing:
+    code: str
+
+    def __repr__(self) -> str:
+        return self.code
+
+    def _repr_markdown_(self) -> str:
+        return f"```python\n{self.code}\n```"
+
+
+def read(*definitions: ModuleType | Callable[..., object]) -> Listing:
+    """Show the source of some files, classes or functions."""
+    return Listing("\n\n".join(map(inspect.getsource, definitions)).rstrip())
+
+
+def novels(megabytes: float = 2) -> tuple[list[str], list[str]]:
+    """Paragraphs of French novels: about this much to train on, and a few by other authors to hold out."""
+    training = _lines("corpus:french@train")
+    held_out = training and _lines("corpus:french@valid")
+    if not held_out:
+        _announce_stand_in(say("sentences from a toy grammar", "des phrases tirées d'une grammaire jouet"))
+        return _split(_toy_sentences())
+    return _spread(training, megabytes * 1e6), _spread(held_out, HELD_OUT_BYTES)
+
+
+def captions() -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+    """English captions of photographs, with their French translations: some to train on, and some to hold out."""
+    rows = map(json.loads, _lines("corpus:multi30k-en-fr"))
+    pairs = [(row["source"], row["target"]) for row in rows]
+    if not pairs:
+        _announce_stand_in(say("sentences to write backwards", "des phrases à récrire à l'envers"))
+        pairs = [(text, " ".join(reversed(text.split()))) for text in _toy_sentences()]
+    return _split(pairs)
+
+
+def pretrained(name: str, family: str = "causal") -> "LanguageModel":
+    """A model from the Hub. If it is out of reach, a tiny one of the same `family` is trained in its place."""
+    if not is_quick():
+        try:
+            return hf_lm_course.load(name)
+        except UserError as error:
+            print(error)
+    _announce_stand_in(say("a tiny model of Python's manual", "un tout petit modèle du manuel de Python"))
+    texts = list(islice(python_reference(), QUICK_TEXTS if is_quick() else None))
+    folder = f"models/stand-in-{family}"
+    hf_lm_course.train(texts, out=folder, model=family, preset="tiny", steps=steps(400), overwrite=True)
+    return hf_lm_course.load(folder)
+
+
+def _lines(corpus: str) -> list[str]:
+    """There are none if the corpus is out of reach."""
+    if is_quick():
+        return []
+    try:
+        return hf_lm_course.corpus_file(corpus).read_text(encoding="utf-8").rstrip("\n").split("\n")
+    except UserError as error:
+        print(error)
+        return []
+
+
+def _toy_sentences() -> list[str]:
+    return list(islice(generated_french(), QUICK_TEXTS if is_quick() else None))
+
+
+def _split(texts: list) -> tuple[list, list]:
+    held_out = min(200, len(texts) // 10)
+    return texts[held_out:], texts[:held_out]
+
+
+def _spread(paragraphs: list[str], size: float) -> list[str]:
+    """Every so many paragraphs, so that all the books have their share."""
+    stride = round(sum(len(paragraph.encode()) for paragraph in paragraphs) / size)
+    return paragraphs[:: max(1, stride)]
+
+
+def _announce_stand_in(stand_in: str) -> None:
+    print(
+        say(
+            f"Offline: using {stand_in} instead. The cells will run, but their results will not match the text.",
+            f"Hors ligne : on utilise à la place {stand_in}. Les cellules s'exécutent, mais leurs résultats ne "
+            "correspondront pas au texte.",
+        )
+    )
