@@ -45,6 +45,7 @@ class Clock(transformers.TrainerCallback):
 
 def our_speed(out: Path) -> float:
     settings = {"optimizer": "adamw", "batch_size": batch_size, "max_grad_norm": 1.0, "learning_rate": LEARNING_RATE}
+    settings["softmax_samples"] = 0  # so that both sides do the same arithmetic
     if on_gpu:
         settings |= ARCHITECTURES["gpt2"].fixed
         settings |= {"hidden_act": "gelu_pytorch_tanh", "tie_word_embeddings": True, "compile": True}

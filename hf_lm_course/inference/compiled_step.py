@@ -21,7 +21,11 @@ MOST_WEIGHTS = 30_000_000  # the kernel has one thread and a copy of the weights
 
 
 def _array(tensor: Tensor) -> Floats:
-    return tensor.detach().contiguous().numpy()
+    return tensor.detach().float().contiguous().numpy()
+
+
+def _is_plain(weight: Tensor) -> bool:
+    return type(weight) is nn.Parameter and weight.is_cpu and weight.dtype == torch.float32
 
 
 def _stacked(modules: Sequence[nn.Module], axes: int) -> "Affine":
@@ -48,7 +52,7 @@ class CompiledStep:
         plain_layers = config.attention == "softmax" and config.mlp == "dense"
         plain_positions = not model.model.positions.biases_scores
         weights = list(model.parameters())
-        plain_weights = all(type(w) is nn.Parameter and w.is_cpu and w.dtype == torch.float32 for w in weights)
+        plain_weights = all(map(_is_plain, weights))
         is_small = sum(weight.numel() for weight in weights) <= MOST_WEIGHTS
         return plain_norms and plain_layers and plain_positions and plain_weights and is_small
 
@@ -108,7 +112,7 @@ class CompiledStep:
 def load_kernels() -> None:
     """Read them from the disk or, the very first time, compile them. One token of a toy model does that."""
     config = CausalConfig(vocab_size=2, hidden_size=2, num_hidden_layers=1, num_attention_heads=1)
-    with torch.random.fork_rng(devices=[]), torch.inference_mode():
+    with torch.random.fork_rng(devices=[]), torch.device("cpu"), torch.inference_mode():
         model = CausalForCausalLM(config).eval()
         cache = DynamicCache()
         model(torch.tensor([[0]]), cache=cache)
