@@ -70,7 +70,8 @@ def _as_mathml(found: re.Match[str]) -> str:
     if found.lastgroup is None:
         return found[0]
     mathml = convert(found[found.lastgroup], display=found.lastgroup)
-    return mathml.replace(COMMA_IN_A_NUMBER, ",")
+    mathml = mathml.replace(COMMA_IN_A_NUMBER, ",")
+    return f"<span>{mathml}</span>"  # bare, at the start of a line, it would end the paragraph
 
 
 def _shown(output: NotebookNode) -> str:

@@ -127,11 +127,22 @@ def test_a_broken_notebook_costs_no_one_else_a_mark(cli, tmp_path):
     assert "SyntaxError" in rows["typo"]["note"]
 
 
-def test_an_endless_notebook_is_stopped(tmp_path):
-    hand_in(tmp_path, "endless.ipynb", after_first_exercise="while True: pass")
-    [mark] = hf_lm_course.grade(tmp_path, out=tmp_path / "marks.csv", timeout=1).marks
-    assert "stopped after 1 seconds" in mark.note
-    assert mark.passed < mark.exercises
+ENDLESS = "import time\nwhile True: time.sleep(1)"
+
+
+def test_the_time_limit_ends_a_notebook(tmp_path):
+    hand_in(tmp_path, "endless.ipynb", after_first_exercise=ENDLESS)
+    [mark] = hf_lm_course.grade(tmp_path, out=tmp_path / "marks.csv", timeout=0.5).marks
+    assert "stopped after 0.5 seconds" in mark.note
+
+
+@pytest.mark.release
+def test_an_endless_notebook_keeps_its_earlier_marks_and_the_next_is_marked(tmp_path):
+    hand_in(tmp_path, "endless.ipynb", after_first_exercise=ENDLESS)
+    hand_in(tmp_path, "next.ipynb")
+    endless, following = hf_lm_course.grade(tmp_path, out=tmp_path / "marks.csv", timeout=45).marks
+    assert (endless.passed, endless.note) == (1, "stopped after 45 seconds, at code cell 4")
+    assert (following.passed, following.note) == (3, "")
 
 
 def test_grade_refuses_before_it_runs_anything(tmp_path):
