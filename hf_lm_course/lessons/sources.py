@@ -22,7 +22,8 @@ from ..exercises import EXERCISES
 FRENCH_FOLLOWS = "<!-- fr -->"
 IN_BOTH_LANGUAGES = re.compile(r"⟦(.*?)\|(.*?)⟧")
 EXERCISE_CELL = re.compile(r"check\((\w+)\)")
-BREAKABLE_SPACE = re.compile(r" (?=[:;?!»%])|(?<=«) ")  # French sets these marks off, but keeps them on the line
+# French puts a space beside these marks, and between a number's thousands, at which no line may break.
+BREAKABLE_SPACE = re.compile(r" (?=[:;?!»%])|(?<=«) |(?<=\d) (?=\d{3}\b)")
 CODE_OR_FORMULA = re.compile(r"(`[^`]*`|\$\$.*?\$\$|\$.*?\$)", re.DOTALL)
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
