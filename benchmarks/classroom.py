@@ -1,24 +1,34 @@
-"""A class on one demo, over loopback: clients score and generate for a minute while one of them trains."""
+"""A class on the Space's set-up, over loopback. All arrive at once, open every tab, then ask questions of their own.
 
+Run `hf-lm demo --pretrained --corpus corpus:french` once before, so that the start is a warm one.
+"""
+
+import argparse
 import json
 import os
+import re
 import socket
 import statistics
 import subprocess
 import sys
 import time
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple
 
-from common import make_parser
+import psutil
+from common import ROOT
 
-EXTRA_INPUTS = {"surprisal": [], "writing": [1, 0, 1, 40]}  # the decoding settings, as the page sends them
+# Each question carries a word of its own. Most answers repeat the text, and must then hold that word.
+OWN_WORD = re.compile(r"n\d+x\d+y")
+REPEATS = ["surprisal", "sentences", "counts", "mask", "next_token", "writing", "beams", "correction", "rescoring"]
+REPEATS += ["tagging", "chatting", "bias"]
+QUESTIONS = [*REPEATS, "tokens", "attention", "following", "translation", "replies"]
 
-parser = make_parser(__doc__)
-parser.add_argument("--clients", type=int, default=30)
-parser.add_argument("--seconds", type=float, default=60)
-parser.add_argument("--pause", type=float, default=1, help="seconds between a client's answer and its next request")
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--visitors", type=int, default=100)
+parser.add_argument("--questions", type=int, default=2, help="of each visitor's own")
+parser.add_argument("--racers", type=int, default=2, help="how many visitors also train")
 options = parser.parse_args()
 with socket.socket() as free:
     free.bind(("127.0.0.1", 0))
@@ -27,68 +37,109 @@ url = f"http://127.0.0.1:{port}"
 
 
 class Exchange(NamedTuple):
-    function: str
+    route: str
     seconds: float
-    word: str  # each request carries a word of its own, which its answer must hold
-    answer: str
+    word: str | None  # an example has none
+    answer: str | None  # None after an error
 
     @property
-    def failed(self) -> bool:
-        return self.answer.startswith("error") or "notice" in self.answer
+    def is_crossed(self) -> bool:
+        found = set(OWN_WORD.findall(self.answer or ""))
+        is_missing = self.answer and self.word and self.route in REPEATS and not found
+        return bool(is_missing or found - {self.word})
 
 
-def wait_for_functions() -> dict[str, int]:
-    """The number of each of the page's functions, once the demo has started."""
-    for _ in range(600):
+def wait_for_config() -> dict:
+    while server.poll() is None:
         try:
             with urllib.request.urlopen(f"{url}/config") as response:
-                return {each["api_name"]: each["id"] for each in json.load(response)["dependencies"]}
+                return json.load(response)
         except OSError:
-            time.sleep(1)
+            time.sleep(0.2)
     sys.exit("The demo did not start.")
 
 
-def call(session: str, function: str, *inputs: object) -> str:
+def call(session: str, route: str, inputs: list[object]) -> str | None:
     """What the page does: join the queue, then follow its events to the answer."""
-    body = json.dumps({"data": ["English", *inputs], "fn_index": functions[function], "session_hash": session})
+    body = json.dumps({"data": inputs, "fn_index": routes[route]["id"], "session_hash": session})
     join = urllib.request.Request(f"{url}/gradio_api/queue/join", body.encode(), {"Content-Type": "application/json"})
-    urllib.request.urlopen(join, timeout=120).close()
-    with urllib.request.urlopen(f"{url}/gradio_api/queue/data?session_hash={session}", timeout=120) as lines:
-        events = (json.loads(line.removeprefix(b"data:")) for line in lines if line.startswith(b"data:"))
-        for event in events:
-            if event["msg"] == "process_completed":
-                return event["output"]["data"][0] if event["success"] else f"error: {event['output']}"
-    return "error: no answer"
+    try:
+        urllib.request.urlopen(join, timeout=120).close()
+        with urllib.request.urlopen(f"{url}/gradio_api/queue/data?session_hash={session}", timeout=120) as lines:
+            events = [json.loads(line.removeprefix(b"data:")) for line in lines if line.startswith(b"data:")]
+        ending = next(event for event in events if event["msg"] == "process_completed")
+    except (OSError, StopIteration):
+        return None
+    return ending["output"]["data"][0] if ending["success"] else None
 
 
-def student(number: int) -> list[Exchange]:
-    done: list[Exchange] = []
-    while time.monotonic() < deadline:
-        function = "writing" if (number + len(done)) % 2 else "surprisal"
-        word = f"n{number}x{len(done)}y"
-        began = time.monotonic()
-        answer = call(f"student{number}", function, f"{word} Le renard", "causal", *EXTRA_INPUTS[function])
-        done.append(Exchange(function, time.monotonic() - began, word, answer))
-        time.sleep(options.pause)
-    return done
+def ask(number: int, route: str, word: str | None = None) -> Exchange:
+    """The panel's example; or, with a word, a text of the visitor's own."""
+    inputs = [values[component] for component in routes[route]["inputs"]]
+    inputs[0] = "Français" if number % 2 else "English"
+    if word:
+        inputs[1] = f"{inputs[1]} {word}"
+    began = time.monotonic()
+    answer = call(f"visitor{number}", route, inputs)
+    return Exchange(route, time.monotonic() - began, word, answer)
 
 
-command = [sys.executable, "-m", "hf_lm_course", "demo", "--port", str(port)]
-server = subprocess.Popen(command, env=os.environ | {"GRADIO_SERVER_NAME": "127.0.0.1"})
+def visitor(number: int) -> list[Exchange]:
+    exchanges = [ask(number, route) for route in panels]
+    for turn in range(options.questions):
+        route = QUESTIONS[(number + 7 * turn) % len(QUESTIONS)]
+        exchanges.append(ask(number, route, f"n{number}x{turn}y"))
+    return exchanges
+
+
+def memory() -> int:
+    """Of the server, and of the race that it runs."""
+    total = 0
+    for process in [psutil.Process(server.pid), *psutil.Process(server.pid).children(recursive=True)]:
+        try:
+            total += process.memory_info().rss
+        except psutil.NoSuchProcess:
+            continue
+    return total
+
+
+def report(name: str, exchanges: list[Exchange]) -> None:
+    seconds = [exchange.seconds for exchange in exchanges]
+    print(f"{name}: {len(seconds)} requests, median {statistics.median(seconds):.1f} s, longest {max(seconds):.1f} s")
+
+
+started = time.monotonic()
+environment = os.environ | {"GRADIO_SERVER_NAME": "127.0.0.1", "GRADIO_SERVER_PORT": str(port)}
+server = subprocess.Popen([sys.executable, ROOT / "spaces" / "app.py"], env=environment)
 try:
-    functions = wait_for_functions()
-    deadline = time.monotonic() + options.seconds
-    with ThreadPoolExecutor(options.clients + 1) as pool:
-        teacher = pool.submit(call, "teacher", "train", "", "pre-norm, post-norm", 20)
-        exchanges = [exchange for done in pool.map(student, range(options.clients)) for exchange in done]
+    config = wait_for_config()
+    values = {component["id"]: component["props"].get("value") for component in config["components"]}
+    routes = {route["api_name"]: route for route in config["dependencies"]}
+    panels = [component["props"].get("elem_id") for component in config["components"]]
+    panels = [name for name in panels if name in routes and name != "race"]
+    urllib.request.urlopen(url).close()
+    assert ask(0, "tokens").answer
+    print(f"The first page came after {time.monotonic() - started:.1f} s.", flush=True)
+
+    arrived = time.monotonic()
+    peak = 0
+    with ThreadPoolExecutor(options.visitors + options.racers) as pool:
+        race = ["English", "", "pre-norm, post-norm", 2]
+        races = [pool.submit(call, f"racer{number}", "train", race) for number in range(options.racers)]
+        visits = [pool.submit(visitor, number) for number in range(options.visitors)]
+        while wait(races + visits, timeout=0.5).not_done:
+            peak = max(peak, memory())
 finally:
     server.terminate()
 
-errors = [exchange.answer for exchange in exchanges if exchange.failed]
-crossed = [exchange for exchange in exchanges if not exchange.failed and exchange.word not in exchange.answer]
-print(f"{len(exchanges)} requests, {len(errors)} errors, {len(crossed)} crossed answers", *errors[:3])
-print(f"training finished: {'Done: 2' in teacher.result()}")
-for function in EXTRA_INPUTS:
-    seconds = [exchange.seconds for exchange in exchanges if exchange.function == function]
-    slowest = statistics.quantiles(seconds, n=20)[-1]
-    print(f"{function}: median {statistics.median(seconds):.2f} s, 95th percentile {slowest:.2f} s")
+exchanges = [exchange for visit in visits for exchange in visit.result()]
+errors = [exchange.route for exchange in exchanges if exchange.answer is None]
+crossed = [exchange.route for exchange in exchanges if exchange.is_crossed]
+finished = sum("Done: 2" in (race.result() or "") for race in races)
+print(f"{len(exchanges)} requests in {time.monotonic() - arrived:.0f} s. Errors: {errors}. Crossed: {crossed}.")
+print(f"{finished} of {len(races)} races finished. Memory peaked at {peak / 1e9:.1f} GB.")
+report("examples", [exchange for exchange in exchanges if not exchange.word])
+for route in QUESTIONS:
+    own = [exchange for exchange in exchanges if exchange.word and exchange.route == route]
+    if own:
+        report(route, own)

@@ -283,6 +283,7 @@ def correct(
     trust_remote_code: bool = False,
     batch_size: int = 32,
     threshold: float = 0.0,
+    cautious: bool = False,
 ) -> Correction:
     """Correct a text, with the words of a corpus as candidates.
 
@@ -299,6 +300,7 @@ def correct(
         max_bytes: Read only this many bytes of the corpus's text, and stream a Hub dataset. --valid and --test are
             read whole.
         threshold: The margin, in nats, that a change must have. Raise it for fewer and surer changes.
+        cautious: For a text unlike the corpus: be slow to change a word merely because it is rare or missing there.
     """
 
 def evaluate(
@@ -558,17 +560,25 @@ def influence(
 def launch_demo(
     models: Location | Iterable[Location] = (),
     *,
+    corpus: Source | None = None,
     words: Source | None = None,
     port: int | None = None,
     block: bool = True,
+    sample_by: Literal["line", "paragraph", "document"] = "line",
+    encoding: str = "utf-8",
+    column: str = "text",
+    max_bytes: int | None = None,
     plugin: Location | Sequence[Location] | Mapping[str, object] = (),
     device: str | None = None,
     threads: int | None = None,
     trust_remote_code: bool = False,
+    pretrained: bool = False,
+    no_starters: bool = False,
 ) -> gr.Blocks:
     """Serve the demo, on loopback unless GRADIO_SERVER_NAME says otherwise.
 
-    With no models, it trains starter ones. `words` is the corpus from which correction takes its candidates.
+    `models` join the starter models, which are trained once on `corpus`, or else on a toy grammar. Correction takes
+    its candidates from `words`, or else from that corpus.
 
     Options:
         plugin: A Python file that defines parts of your own, to import first; repeat it for several.
@@ -576,6 +586,14 @@ def launch_demo(
         threads: How many threads compute on the CPU; by default one for each available core.
         trust_remote_code: Run the code that comes with a model: one of an unknown type, or one with its author's
             own parts.
+        sample_by: What one document of a text file is.
+        encoding: The files' encoding, such as cp1252.
+        column: The text column of a table or a dataset.
+        max_bytes: Read only this many bytes of the corpus's text, and stream a Hub dataset. --valid and --test are
+            read whole.
+        pretrained: Add three models from the Hub, 1.2 GB in all: SmolLM2 to chat, T5 to translate, and a
+            multilingual BERT.
+        no_starters: Leave out the starter models.
     """
 
 def load(

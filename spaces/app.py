@@ -1,4 +1,4 @@
-"""The hf_lm_course demo. space.json, if there is one, names its models; otherwise it trains starter ones."""
+"""The hf_lm_course demo. space.json, if there is one, says which models it offers."""
 
 import json
 import os
@@ -9,9 +9,11 @@ from hf_lm_course.common.process import take_over_process
 
 take_over_process()  # a Space has two of its host's many cores, and the threads must follow that
 os.chdir(Path(__file__).parent)
-settings = {}
+settings = {"pretrained": True, "corpus": "corpus:french"}
 if Path("space.json").exists():
     settings = json.loads(Path("space.json").read_text(encoding="utf-8"))
+if Path("cache").exists():  # which holds starter models that are already trained
+    os.environ["HF_LM_COURSE_CACHE"] = str(Path("cache").resolve())
 
 if os.environ.get("SPACES_ZERO_GPU"):
     import spaces

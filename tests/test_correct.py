@@ -7,6 +7,7 @@ from helpers import SENTENCES, write, written_model
 
 import hf_lm_course
 from hf_lm_course import WordList, correct
+from hf_lm_course.tasks import word_list
 from hf_lm_course.tasks.correct import Draft
 
 TYPED = "Le renard rusé habite dans la foret."
@@ -113,3 +114,18 @@ def test_correcting_in_place_keeps_the_mode_and_the_link(trained, corpus, cli, t
     assert essay.read_text("utf-8") == MEANT
     assert link.is_symlink()
     assert stat.S_IMODE(essay.stat().st_mode) == 0o640
+
+
+def test_caution_keeps_a_word_that_the_corpus_merely_lacks(tmp_path, monkeypatch):
+    monkeypatch.setattr(word_list, "SMALLEST_USEFUL_LIST", 1)
+    odds = {"<s>": 0, "</s>": 0.1, "un": 0.1, "mal": 0.1, "ml": 1e-6, "serment": 0.1, "segment": 1e-4}
+    model = written_model(tmp_path, odds | {"<unk>": 1e-9, "forêt": 0.1, "foret": 1e-3})
+    words = WordList(["un mal serment forêt"])
+    assert correct(model, "un ml segment foret", words=words).text == "un mal serment forêt"
+    assert correct(model, "un ml segment foret", words=words, cautious=True).text == "un ml segment forêt"
+
+
+def test_caution_changes_nothing_where_the_list_is_too_small_to_judge(trained, corpus, caplog):
+    assert correct(trained("causal"), "Je mange une pêche.", words=corpus, cautious=True).changes == []
+    assert "lacks 'Je', 'pêche'" in caplog.text
+    assert correct(trained("causal"), TYPED, words=corpus, cautious=True).text == MEANT

@@ -1,63 +1,156 @@
-"""The demo, in a real browser."""
+"""The demo's models, panels and training texts, without a browser."""
 
-import os
+import html
+import json
+import re
 import shutil
-import zipfile
+import sys
 from types import SimpleNamespace
 
+import gradio as gr
 import pytest
 import torch
-from gradio_client import Client
 from helpers import FAMILIES, SENTENCES, write
-from playwright.sync_api import expect, sync_playwright
 
 import hf_lm_course
-from hf_lm_course.common.options import LoadOptions
-from hf_lm_course.demo import app as demo_app
-from hf_lm_course.demo import limits, starters
-from hf_lm_course.demo.page import Visit
-from hf_lm_course.demo.tabs import apply, generate, inside, probabilities
-from hf_lm_course.explain import draw, plots
+from hf_lm_course import UserError
+from hf_lm_course.common.language import speaking
+from hf_lm_course.common.options import DemoOptions
+from hf_lm_course.demo import app, limits, needs, race, racer, starters, stock
+from hf_lm_course.demo.offers import Offer, Standing
+from hf_lm_course.demo.panel import Panel, frames
+from hf_lm_course.demo.tabs import apply, follow, generate, inside, probabilities, size, tokens, train, vectors
+from hf_lm_course.demo.training_text import ROW, Choices, Upload, read_upload
+from hf_lm_course.demo.visit import ENGLISH, FRENCH, Visit
 from hf_lm_course.models import parts
 
-SCRIPT = "<script>window.hacked=1</script><img src=x onerror=window.hacked=1>${window.hacked=1}{{x}}"
-expect.set_options(timeout=60_000)
+PROSE = "\n".join(SENTENCES[:300])
 
 
-def test_every_drawing_keeps_text_as_text():
-    drawings = [
-        draw.paragraph(SCRIPT),
-        draw.chips([(SCRIPT, SCRIPT)]),
-        draw.table([SCRIPT], [[SCRIPT]]),
-        draw.bars([(SCRIPT, 1.0)]),
-        plots.heat_map([[1.0]], SCRIPT, [SCRIPT]),
-        plots.scatter({SCRIPT: (0, 0)}, SCRIPT),
-        plots.curves({SCRIPT: [(1, 1)]}, SCRIPT, SCRIPT),
-    ]
-    assert not any(mark in drawing for drawing in drawings for mark in ("<script", "<img", "${", "{{"))
+def shelf_of(*models, words=None, **options):
+    return stock.stock_shelf(models, None, words, DemoOptions(no_starters=True, **options))
 
 
-def test_the_norms_pictures_come_from_the_norms():
-    def sizes(causal):
-        return {
-            name: str(cells).count("True")
-            for name, cells in hf_lm_course.pooled_cells(causal, (2, 5, 8), (0, 2, 1)).items()
-        }
+@pytest.fixture(scope="module")
+def shelf(trained, corpus):
+    return shelf_of(*map(trained, [*FAMILIES, "seq2seq"]), words=corpus)
 
-    assert sizes(causal=False) == {"layer": 8, "rms": 8, "batch": 10, "instance": 5, "group": 20}
-    assert sizes(causal=True) == {"layer": 8, "rms": 8, "batch": 6, "instance": 3, "group": 4}
+
+def drawn(shelf, show, *values, language=ENGLISH, session=None):
+    """The last picture that the server sends."""
+    panel = Panel(show, shelf, example=None, described={})
+    *_, last = panel.respond(SimpleNamespace(session_hash=session), language, *values)
+    return html.unescape(re.sub("<style>.*?</style>", "", last))
+
+
+def notices(picture):
+    return re.findall('<p class="notice">(.*?)</p>', picture, re.DOTALL)
 
 
 def test_serving_leaves_the_callers_threads_as_they_were():
     before = torch.get_num_threads()
     while_serving = []
-    app = SimpleNamespace(block_thread=lambda: while_serving.append(torch.get_num_threads()))
+    blocks = SimpleNamespace(block_thread=lambda: while_serving.append(torch.get_num_threads()))
     torch.set_num_threads(4)
-    demo_app.serve_until_interrupted(app)
+    app.serve_until_interrupted(blocks)
     after = torch.get_num_threads()
     torch.set_num_threads(before)
     assert while_serving == [2]
     assert after == 4
+
+
+def test_starters_are_trained_once_for_each_corpus_and_a_named_model_joins_them(trained, monkeypatch, tmp_path):
+    trained_on = []
+
+    def count(corpus, **options):
+        trained_on.append(corpus.name)
+        hf_lm_course.train(corpus, model="ngram", **options)
+
+    monkeypatch.setattr(starters, "FOR_REAL_TEXT", {"ngram": count})
+    file = write(tmp_path, "mine.txt", PROSE)
+    for _ in range(2):
+        shelf = stock.stock_shelf([trained("ngram")], file, None, DemoOptions())
+    assert trained_on == ["mine.txt"]
+    assert list(shelf.offers) == ["ngram", "ngram (2)"]
+    assert shelf.best(None, needs.NGRAM) == "ngram"
+    assert "mine.txt" in shelf.offers["ngram (2)"].reading[0]
+    assert shelf.words.counts == hf_lm_course.WordList(SENTENCES[:300]).counts
+
+    write(tmp_path, "mine.txt", f"{PROSE}\nUn ornithorynque.")
+    assert stock.stock_shelf([], file, None, DemoOptions()).words.knows("ornithorynque")
+    assert len(trained_on) == 2
+
+
+@pytest.mark.slow
+def test_the_toys_queen_is_the_king_less_the_man_plus_the_woman(tmp_path):
+    starters.FOR_THE_TOY["word2vec"](starters.toy_corpus(), out=tmp_path / "vectors")
+    [(nearest, _)] = hf_lm_course.word_vectors(tmp_path / "vectors").nearest("roi - homme + femme", 1)
+    assert nearest == "reine"
+
+
+@pytest.mark.slow
+def test_a_space_has_real_models_and_carries_the_starters_that_are_trained(monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_LM_COURSE_CACHE", str(tmp_path / "here"))
+    hf_lm_course.make_space(out=tmp_path / "usual")
+    settings = json.loads((tmp_path / "usual" / "space.json").read_bytes())
+    assert (settings["pretrained"], settings["no_starters"], settings["corpus"]) == (True, False, "corpus:french")
+
+    recipes = {"ngram": starters.FOR_THE_TOY["ngram"]}
+    monkeypatch.setitem(starters.RECIPES, starters.TOY_CORPUS, recipes)
+    stock.stock_shelf([], None, None, DemoOptions())
+    hf_lm_course.make_space(out=tmp_path / "toy", corpus=starters.TOY_CORPUS)
+
+    monkeypatch.setenv("HF_LM_COURSE_CACHE", str(tmp_path / "toy" / "cache"))
+    recipes["ngram"] = lambda *_, **__: pytest.fail("The Space trained it again.")
+    assert list(stock.stock_shelf([], starters.TOY_CORPUS, None, DemoOptions()).offers) == ["ngram"]
+    with pytest.raises(UserError, match="A Space downloads its corpus"):
+        hf_lm_course.make_space(out=tmp_path / "other", corpus=str(write(tmp_path, "private.txt", PROSE)))
+
+
+@pytest.mark.parametrize("text", ["Je mange une pêche.", "Le renard mange une pêche.", "Nous allons au cinéma."])
+def test_a_toy_corrects_nothing_outside_its_world(shelf, text):
+    picture = drawn(shelf, apply.correction, text, "causal")
+    assert f">{text}</p>" in picture
+    assert any("Nothing was changed" in notice for notice in notices(picture))
+
+
+def test_an_answer_outside_a_models_world_is_faint_and_has_a_notice(shelf):
+    outside = drawn(shelf, apply.rescoring, "Mon train est en retard.\nMon trin est en retard.", "causal")
+    assert "unlike those that causal has read" in notices(outside)[0]
+    assert '<div class="faint">' in outside
+    one_inside = drawn(shelf, apply.rescoring, "La hache vange l'air.\nLa vache mange l'herbe.", "causal")
+    assert not notices(one_inside)
+    assert '<div class="faint">' not in one_inside
+
+
+def test_a_model_of_english_warns_of_french(shelf):
+    offer = Offer(shelf.offers["seq2seq"].loaded, ("", ""), Standing.REAL, reads_french=False)
+    assert not offer.verdict("Où puis-je manger ce soir ?").is_familiar
+    assert offer.verdict("Where can I eat tonight?").is_familiar
+
+
+def test_the_flags_of_demo_and_space(cli, monkeypatch, tmp_path):
+    given = {}
+    monkeypatch.setitem(vars(hf_lm_course), "launch_demo", lambda models, **options: given.update(options))
+    cli("demo", "--pretrained", "--no-starters", "--corpus", "corpus:french")
+    assert (given["pretrained"], given["no_starters"], str(*given["corpus"])) == (True, True, "corpus:french")
+
+    cli("space", "--no-pretrained", "--no-starters", "--out", tmp_path / "space")
+    settings = json.loads((tmp_path / "space" / "space.json").read_bytes())
+    assert settings == {"models": [], "words": None, "pretrained": False, "no_starters": True}
+
+
+def test_the_size_of_gpt2s_shape(shelf):
+    assert "124,439,808" in drawn(shelf, size.costs, 12, 768, 50_257, 1024)
+
+
+def test_a_long_chat_says_what_it_drops_and_cuts(trained, monkeypatch):
+    shelf = shelf_of(trained("causal"))
+    monkeypatch.setattr(shelf.offers["causal"].loaded.model.config, "finetuned_for", "chat", raising=False)
+    monkeypatch.setattr(limits, "NEW_TOKENS", limits.CHAT_TURNS)
+    said = " ".join(notices(drawn(shelf, apply.chatting, "\n".join(["Le roi"] * 6), "causal")))
+    assert "Only your last 4 messages" in said
+    assert "was cut" in said
 
 
 def halve(x):
@@ -69,174 +162,189 @@ def test_a_model_with_a_users_part_shows_in_the_panels(corpus, tmp_path):
     hf_lm_course.train(corpus, out=tmp_path / "own", preset="tiny", steps=2, set={"norm_type": "halve"})
     del parts.TABLES["norm"]["halve"], parts.TABLES["norm"].users["halve"]
 
-    shelf = demo_app.stock_shelf([tmp_path / "own"], None, LoadOptions(trust_remote_code=True))
-    visit = Visit(shelf, None, "English")
-    assert "log P" in probabilities.surprisal(visit, "Le renard", "own")
-    assert "Layer 1 of" in inside.attention(visit, "Le renard", "own", 1, 1)
-    assert "Le renard" in list(generate.writing(visit, "Le renard", "own", 1, 0, 1, 3))[-1]
+    shelf = shelf_of(tmp_path / "own", trust_remote_code=True)
+    assert "log P" in drawn(shelf, probabilities.surprisal, "Le renard", "own")
+    assert "Layer 1 of" in drawn(shelf, inside.attention, "Le renard", "own", 1, 1)
+    assert "Le renard" in drawn(shelf, generate.writing, "Le renard", "own", 1, 0, 1, 3)
 
 
-def test_an_encoder_decoder_translates_and_shows_its_alignment(trained):
-    visit = Visit(demo_app.stock_shelf([trained("seq2seq")], None, LoadOptions()), None, "English")
+def test_an_encoder_decoder_translates_and_shows_its_alignment(shelf, trained):
     [expected] = hf_lm_course.translate(trained("seq2seq"), SENTENCES[0]).translations
-    panel = apply.translation(visit, SENTENCES[0], "seq2seq")
-    assert draw.text(expected) in panel
-    assert "<svg" in panel
-    assert "<svg" not in apply.translation(visit, "x" * 100, "seq2seq")
+    picture = drawn(shelf, apply.translation, SENTENCES[0], "seq2seq")
+    assert expected in picture
+    assert "<svg" in picture
+    assert "<svg" not in drawn(shelf, apply.translation, "x" * 100, "seq2seq")
 
 
-@pytest.fixture(scope="module")
-def served(trained, corpus, tmp_path_factory):
-    """The address of a running demo, and its shelf."""
-    folder = tmp_path_factory.mktemp("demo")
-    tagged = write(folder, "a.conllu", starters.tagged_sample())
-    hf_lm_course.finetune(trained("masked"), tagged, task="tag", out=folder / "tagger", steps=60)
-    pairs = write(folder, "a.csv", "source,target\nThe fox eats the hen.,Le renard mange la poule.\n")
-    hf_lm_course.finetune(trained("rnn"), pairs, task="complete", out=folder / "translator", steps=60)
-    models = [*map(trained, FAMILIES), folder / "tagger", folder / "translator"]
-    shelf = demo_app.stock_shelf(models, corpus, LoadOptions())
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(demo_app, "stock_shelf", lambda *_: shelf)
-        app = hf_lm_course.launch_demo(block=False)
-    yield app.local_url, shelf
-    app.close()
+def test_only_the_example_is_drawn_once_and_never_with_a_visitors_models(shelf):
+    calls = []
+
+    def show(visit, text):
+        calls.append(text)
+        return text
+
+    panel = Panel(show, shelf, example=["example"], described={})
+    shelf.visitor("trainer").offers = {"★ rnn": shelf.offers["rnn"]}
+    for session, text in [("a", "example"), ("b", "example"), ("a", "hers"), ("b", "hers"), ("trainer", "example")]:
+        panel.respond_once(SimpleNamespace(session_hash=session), ENGLISH, text)
+    shelf.dismiss("trainer")
+    assert calls == ["example", "hers", "hers", "example"]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or os.environ.get("CHROMIUM")
-    if not chromium:
-        pytest.skip("there is no chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+def test_every_label_of_the_page_has_french(shelf, monkeypatch):
+    pages = []
+    build_tabs = app.build_tabs
+    monkeypatch.setattr(app, "build_tabs", lambda page: (pages.append(page), build_tabs(page)))
+    app.build_app(shelf)
+    [page] = pages
+
+    in_english_only = []
+    for block in page.blocks.blocks.values():
+        worded = ["label", "placeholder", "info"]
+        if isinstance(block, gr.Button | gr.Markdown) and block.visible:
+            worded.append("value")
+        if isinstance(block, gr.Radio) and block is not page.language:
+            worded.append("choices")
+        for name in worded:
+            if getattr(block, name, None) and name not in page.translated.get(block, {}):
+                in_english_only.append(getattr(block, name))
+    assert in_english_only == []
 
 
-def visit(browser, url, tab=None, **options):
-    page = browser.new_context(**{"viewport": {"width": 1280, "height": 900}} | options).new_page()
-    page.route(lambda address: not address.startswith(url), lambda route: route.abort())
-    page.goto(url)
-    expect(page.locator("#tokens")).to_contain_text("renard")
-    if tab:
-        page.get_by_role("tab", name=tab).click()
-    return page
+TEXT_PANELS = {
+    tokens.tokens: ["causal"],
+    probabilities.surprisal: ["word2vec"],
+    probabilities.sentences: ["Le roi"],
+    probabilities.counts: ["ngram"],
+    probabilities.mask: ["masked"],
+    vectors.neighbours: ["word2vec"],
+    vectors.word_map: ["word2vec"],
+    inside.attention: ["masked", 1, 1],
+    follow.following: ["causal", ["1-1"]],
+    generate.next_token: ["causal", 1, 0, 1],
+    generate.writing: ["ngram", 1, 0, 1, 2],
+    generate.beams: ["causal", 2, 2],
+    apply.correction: ["causal"],
+    apply.rescoring: ["rnn"],
+    apply.tagging: ["no such model"],
+    apply.translation: ["seq2seq"],
+    apply.replies: ["Le roi", "causal"],
+    apply.chatting: ["no such model"],
+    apply.bias: ["Le roi", "ngram"],
+}
+AWKWARD_TEXTS = ["", "Le  rio ", "[MASK] 🙂 + + xylophone", "Le roi aime la reine. " * 9, "a" * 501]
 
 
-def enter(page, label, text):
-    box = page.get_by_label(label, exact=True).locator("visible=true").first
-    box.fill(text)
-    box.press("Enter")
+@pytest.mark.parametrize("show", TEXT_PANELS, ids=lambda show: show.__name__)
+def test_every_notice_of_a_panel_has_french(shelf, show):
+    count = 0
+    for text in AWKWARD_TEXTS:
+        english = notices(drawn(shelf, show, text, *TEXT_PANELS[show]))
+        french = notices(drawn(shelf, show, text, *TEXT_PANELS[show], language=FRENCH))
+        assert len(french) == len(english)
+        assert set(french) & set(english) == set()
+        count += len(french)
+    assert count > 0
 
 
-@pytest.mark.slow
-def test_every_tab_opens_on_a_worked_example(browser, served):
-    assert served[0].startswith("http://127.0.0.1:")
-    page = visit(browser, served[0])
-    shown = {
-        "Tokens": {"tokens": "[UNK]", "merges": "Next merge: un"},
-        "Probabilities": {"surprisal": "log P", "sentences": "masked (pseudo)", "counts": "poule", "mask": "%"},
-        "Vectors": {"neighbours": "0.", "word_map": "reine"},
-        "Inside": {"attention": "Layer 1 of 2", "positions": "RoPE, position 3", "norms": "instance"},
-        "Generate": {"next_token": "une", "writing": "Le renard mange", "beams": "■"},
-        "Apply": {
-            "correction": "pré",
-            "rescoring": "La vache",
-            "tagging": "NOUN",
-            "translation": "renard",
-            "chatting": "--task chat",
-            "bias": "+",
-        },
-        "Size": {"costs": "LSTM", "scaling": "175\u00a0G"},
-    }
-    for tab, panels in shown.items():
-        page.get_by_role("tab", name=tab).click()
-        for panel, text in panels.items():
-            expect(page.locator(f"#{panel}")).to_contain_text(text)
-    page.get_by_role("tab", name="Generate").click()
-    page.get_by_label("number input for Top-k").fill("1")
-    expect(page.locator("#next_token")).to_contain_text("100.0%")
+def read(name, content, **choices):
+    upload = Upload(name, content)
+    return read_upload(upload, Choices(**{"unit": upload.usual_unit} | choices))
 
 
-@pytest.mark.slow
-def test_french_on_a_phone(browser, served):
-    page = visit(browser, served[0], locale="fr-FR", viewport={"width": 390, "height": 800}, color_scheme="dark")
-    expect(page.locator("#merges")).to_contain_text("Prochaine fusion")
-    expect(page.get_by_role("heading", name="Modèles de langage")).to_be_visible()
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    assert page.get_by_role("heading", name="Modèles de langage").bounding_box()["height"] < 60
+TABLE = "id;phrase\r\n" + "".join(f"{number};{sentence}\r\n" for number, sentence in enumerate(SENTENCES[:300]))
+WRAPPED = "\n\n".join(["\n".join(["Le roi regarde la reine qui marche dans le château et elle"] * 5)] * 30)
 
 
-@pytest.mark.slow
-def test_a_new_language_redraws_the_open_tab_alone(browser, served):
-    page = visit(browser, served[0], "Inside")
-    expect(page.locator("#attention")).to_contain_text("Layer 1 of")
-    page.get_by_text("Français").click()
-    expect(page.locator("#attention")).to_contain_text("Couche 1 sur")
-    expect(page.locator("#merges")).to_contain_text("Next merge")
-    page.get_by_role("tab", name="Tokens").click()
-    expect(page.locator("#merges")).to_contain_text("Prochaine fusion")
+def test_an_upload_is_read_as_its_owner_says():
+    assert read("a.txt", PROSE.encode("cp1252"), encoding="cp1252").documents == SENTENCES[:300]
+    assert read("a.txt", PROSE.encode("utf-16"), encoding="utf-16").documents == SENTENCES[:300]
+    assert read("a.CSV", TABLE.encode("utf-8-sig")).documents == SENTENCES[:300]
+    assert read("a.txt", TABLE.replace(";", "\t").encode(), unit=ROW, column="phrase").documents == SENTENCES[:300]
+    assert len(read("a.txt", WRAPPED.encode(), unit="paragraph").documents) == 30
 
 
-@pytest.mark.slow
-def test_markup_appears_as_text(browser, served, tmp_path):
-    page = visit(browser, served[0], "Generate")
-    enter(page, "Prompt", SCRIPT)
-    expect(page.locator("#writing")).to_contain_text(SCRIPT)
-    page.get_by_role("tab", name="Probabilities").click()
-    enter(page, "Text", SCRIPT)
-    expect(page.locator("#surprisal")).to_contain_text("<script>window.hacked=1</script>")
-    page.get_by_role("tab", name="Train").click()
-    page.locator("input[type=file]").first.set_input_files(
-        write(tmp_path, "<img src=x onerror=window.hacked=1>.txt", "a")
-    )
-    expect(page.locator("#race")).to_contain_text("img src")
-    assert page.evaluate("window.hacked") is None
+@pytest.mark.parametrize(
+    ("name", "content", "choices", "english", "french"),
+    [
+        ("a.txt", PROSE.encode("cp1252"), {}, "“Encoding”", "« Encodage »"),
+        ("a.txt", WRAPPED.encode(), {}, "“One document is: a paragraph”", "« Un document est : un paragraphe »"),
+        ("a.txt", f"id\ttext\n1\t{PROSE}".encode(), {}, "a table's row”", "une ligne de tableau »"),
+        ("a.csv", TABLE.encode(), {"column": "texte"}, "“Column”", "« Colonne »"),
+        ("a.txt", b"a" * (limits.UPLOAD_BYTES + 1), {}, "over 2 MB", "dépasse 2 Mo"),
+        ("a.txt", b"Le roi.", {}, "5,000 or more", "au moins 5"),
+        ("a.pdf", b"%PDF-1.4", {}, "a PDF document", "un document PDF"),
+        ("a.txt.gz", b"\x1f\x8b\x08", {}, "Unpack it", "Décompressez-le"),
+    ],
+    ids=["encoding", "wrapped", "tabs", "column", "long", "short", "pdf", "gzip"],
+)
+def test_the_remedy_for_an_upload_lies_within_the_page(name, content, choices, english, french):
+    for language, remedy in {"en": english, "fr": french}.items():
+        with speaking(language):
+            try:
+                [message] = read(name, content, **choices).notes
+            except UserError as error:
+                message = str(error)
+        assert remedy in message
+        assert message.startswith(name)
+        assert "--" not in message
 
 
-@pytest.mark.slow
-def test_a_visitor_trains_stops_downloads_and_uses_models_that_nobody_else_sees(browser, served, tmp_path):
-    url, shelf = served
-    page = visit(browser, url, "Train")
-    other = visit(browser, url, "Train")
-    page.get_by_label("Text, one document a line").fill("\n".join(SENTENCES[:300]))
-    page.get_by_label("number input for Seconds for each").fill("40")
-    page.get_by_role("button", name="Start").click()
-    expect(page.locator("#race")).to_contain_text("training loss")
-    other.get_by_role("button", name="Start").click()
-    expect(other.locator("#race")).to_contain_text("already running")
-    page.get_by_role("button", name="Stop").click()
-    expect(page.locator("#race")).to_contain_text("Done: 2 model(s)")
-    with page.expect_download() as download:
-        page.locator("a[download='rnn.zip']").click()
-    zipfile.ZipFile(download.value.path()).extractall(tmp_path)
-    assert hf_lm_course.load(tmp_path / "rnn").family == "rnn"
+@pytest.fixture
+def run_race(shelf, trained, monkeypatch):
+    """run_race(exit_code) is the Train tab's last picture, for a racer that leaves one model and exits so."""
 
-    for each in (page, other):
-        each.get_by_role("tab", name="Probabilities").click()
-        expect(each.locator("#sentences")).to_contain_text("ngram")
-    expect(page.locator("#sentences")).to_contain_text("★ rnn")
-    expect(other.locator("#sentences")).not_to_contain_text("★")
-    page.get_by_label("Model", exact=True).locator("visible=true").first.click()
-    expect(page.get_by_role("option", name="★ rnn")).to_be_visible()
+    def run(exit_code):
+        def fake_racer(self):
+            shutil.copytree(trained("rnn"), self.out / "rnn")
+            write(self.out, "results.json", "[]")
+            self.command = [sys.executable, "-c", f"raise SystemExit({exit_code})"]
+            real_run(self)
 
-    (visitor,) = [visitor for visitor in shelf.visitors.values() if visitor.models]
-    page.context.close()
-    for _ in range(300):
-        if visitor.folder.exists() or visitor.downloads.exists():
-            other.wait_for_timeout(100)
-    assert not visitor.folder.exists()
-    assert not visitor.downloads.exists()
+        monkeypatch.setattr(race.Race, "run", fake_racer)
+        visit = Visit(shelf, "racer", ENGLISH)
+        *_, last = frames(visit, train.training(visit, "", "ngram, rnn, causal", 1, None))
+        return last
+
+    real_run = race.Race.run
+    monkeypatch.setattr(train, "SECONDS_BETWEEN_FRAMES", 0.01)
+    yield run
+    shelf.dismiss("racer")
 
 
-@pytest.mark.slow
-def test_limits_hold_for_a_client_that_skips_the_page(served, trained):
-    client = Client(served[0], verbose=False)
-    assert "at most 500 characters" in client.predict(
-        "English", "a" * (limits.TEXT_CHARACTERS + 1), "causal", api_name="/surprisal"
-    )
-    for arguments, name in [
-        (["Le", str(trained("causal"))], "/surprisal"),
-        (["Le", "causal", 500, 2], "/beams"),
-        (["Le", "causal", 1, 0, 1, 10**6], "/writing"),
-    ]:
-        with pytest.raises(Exception, match="not in the list|greater than maximum"):
-            client.predict("English", *arguments, api_name=name)
+def test_only_a_finished_race_replaces_a_visitors_models(shelf, run_race):
+    assert "Done: 1 model(s)" in run_race(0)
+    visitor = shelf.visitor("racer")
+    first = visitor.offers["★ rnn"]
+
+    assert "The race failed" in run_race(137)
+    assert visitor.offers == {"★ rnn": first}
+    assert "Stopped, with 1 new model(s)" in run_race(racer.STOPPED)
+    assert list(visitor.offers) == ["★ rnn", "★ rnn (2)"]
+    assert [file.exists() for file in visitor.zip_files] == [True, True]
+
+    run_race(0)
+    assert list(visitor.offers) == ["★ rnn"]
+    assert visitor.offers["★ rnn"] is not first
+    assert "★ rnn" not in shelf.offered("another", needs.CAUSAL)
+
+
+def test_the_page_and_the_racer_know_the_same_races():
+    assert list(train.CONTENDERS) == list(racer.RACES)
+
+
+@pytest.mark.release
+def test_the_pretrained_models_translate_chat_and_fill_masks():
+    shelf = shelf_of(pretrained=True)
+    translator = shelf.best(None, needs.TRANSLATOR)
+    chatter = shelf.best(None, needs.CHATTER)
+    assert "La maison est" in drawn(shelf, apply.translation, "The house is small.", translator)
+    assert "looks like French" in notices(drawn(shelf, apply.translation, "La maison est petite.", translator))[0]
+    assert "Paris" in drawn(shelf, apply.chatting, "What is the capital of France?", chatter)
+    masked = shelf.best(None, needs.MASKED)
+    assert "France" in drawn(shelf, probabilities.mask, "Paris est la capitale de la [MASK].", masked)
+
+    fitting = "Il y a un restaurant japonais au bout de la rue."
+    other = "La capitale de la France est Paris."
+    ranking = drawn(shelf, apply.replies, "Où puis-je manger ce soir ?", f"{other}\n{fitting}", chatter)
+    assert ranking.index(fitting) < ranking.index(other)

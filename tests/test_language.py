@@ -71,9 +71,25 @@ def test_each_pattern_finds_its_own_french_and_places_only_the_blanks_that_it_ha
 
 
 SPEAKERS = {"UserError", "Diverged", "MissingColumn", "WrongEncoding", "BrokenRule", "NotApplicable", "log.warning"}
-FOLDERS = ["common", "evaluation", "explain", "families", "formats", "inference", "tasks", "tokenization", "training"]
+FOLDERS = [
+    "common",
+    "corpus",
+    "evaluation",
+    "explain",
+    "families",
+    "formats",
+    "inference",
+    "tasks",
+    "tokenization",
+    "training",
+]
 # Most of their words come from elsewhere in the code, so the catalogue has them as they come out.
-ASSEMBLED = {"{}: {} Put quotes around a sentence that holds {}. {}", "{} pair(s) of {} {}. {}", "{}, line {}: {}."}
+ASSEMBLED = {
+    "{} pair(s) of {} {}.",
+    "{}: {} Put quotes around a sentence that holds {}. {}",
+    "{} pair(s) of {} {}. {}",
+    "{}, line {}: {}.",
+}
 
 
 def pattern_of(call):

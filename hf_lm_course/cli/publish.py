@@ -7,11 +7,13 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.options import LoadOptions
+from ..common.options import DemoOptions
 from .shared import Flat, Json, Out, Overwrite, Private, given, print_json
 
-Models = Annotated[list[str] | None, Parameter(help="Folders or Hub ids. With none, starter models are trained.")]
-Words = Annotated[list[Path] | None, Parameter(help="The corpus from which correction takes its words.")]
+Models = Annotated[list[str] | None, Parameter(help="Folders or Hub ids, to offer beside the starter models.")]
+Words = Annotated[
+    list[Path] | None, Parameter(help="The corpus from which correction takes its words, if not --corpus.")
+]
 Trust = Annotated[bool, Parameter(help="Run the code that comes with a model, such as a part that you wrote.")]
 
 
@@ -36,12 +38,13 @@ def demo(
     models: Models = None,
     /,
     *,
+    corpus: Annotated[list[Path] | None, Parameter(help="Train the starter models on this text, once.")] = None,
     words: Words = None,
     port: Annotated[int | None, Parameter(help="By default 7860, or the next that is free.")] = None,
-    options: Annotated[LoadOptions | None, Flat] = None,
+    options: Annotated[DemoOptions | None, Flat] = None,
 ) -> None:
     """Show the whole lecture in a browser, on your own models."""
-    hf_lm_course.launch_demo(models or (), words=words, port=port, **given(options))
+    hf_lm_course.launch_demo(models or (), corpus=corpus, words=words, port=port, **given(options))
 
 
 def space(
@@ -49,6 +52,13 @@ def space(
     /,
     *,
     out: Out,
+    corpus: Annotated[
+        str, Parameter(help="A corpus: name or a Hub dataset, for the starter models.")
+    ] = "corpus:french",
+    pretrained: Annotated[
+        bool, Parameter(help="Offer SmolLM2, T5 and a multilingual BERT, from the Hub.", negative="--no-pretrained")
+    ] = True,
+    no_starters: Annotated[bool, Parameter(help="Leave out the starter models.")] = False,
     words: Words = None,
     push: Annotated[str | None, Parameter(help="Publish it as this Space: owner/name.")] = None,
     private: Private = False,
@@ -61,6 +71,9 @@ def space(
     result = hf_lm_course.make_space(
         models or (),
         out=out,
+        corpus=corpus,
+        pretrained=pretrained,
+        no_starters=no_starters,
         words=words,
         push=push,
         private=private,

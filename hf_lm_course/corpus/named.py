@@ -77,7 +77,7 @@ def mentioned_in(text: str) -> list[NamedCorpus]:
 
 def corpus_file(name: str) -> Path:
     """Download a named corpus, such as `corpus:french@test`, and give the path of its file, for any other tool."""
-    _look_up(name)  # which refuses an unknown one
+    look_up(name)  # which refuses an unknown one
     return local_path(PREFIX + name.removeprefix(PREFIX))
 
 
@@ -85,7 +85,7 @@ def local_path(location: Location) -> Path:
     """The file that a named corpus stands for, downloaded if need be. Any other location is a path already."""
     if not is_named(location):
         return Path(location)
-    corpus, split = _look_up(os.fspath(location))
+    corpus, split = look_up(os.fspath(location))
     path = corpus.path(split)
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -95,7 +95,7 @@ def local_path(location: Location) -> Path:
     return path
 
 
-def _look_up(location: str) -> tuple[NamedCorpus, str]:
+def look_up(location: str) -> tuple[NamedCorpus, str]:
     name, _, split = location.removeprefix(PREFIX).partition("@")
     if name not in manifest():
         hint = did_you_mean(PREFIX + name, [PREFIX + known for known in manifest()])

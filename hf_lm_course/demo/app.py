@@ -2,47 +2,45 @@
 
 import atexit
 import os
+import signal
+import threading
 from collections.abc import Iterable
+from contextlib import ExitStack
 from functools import partial
 
 import gradio as gr
 import torch
 
-from ..common.files import Location, public_name
-from ..common.options import LoadOptions, takes_options
-from ..corpus import Source, read_corpus
-from ..explain import draw
-from ..inference.loading import LanguageModel, load_model
-from ..tasks.word_list import WordList
-from . import limits
-from .page import ENGLISH, FRENCH, UNSEEN, Page
+from ..common.files import Location
+from ..common.options import DemoOptions, takes_options
+from ..corpus import Source
+from . import browser, limits
+from .chapters import add_chapter_page, links_to
+from .page import UNSEEN, Page
 from .shelf import Shelf
-from .starters import STARTER_CORPUS, starter_models
-from .tabs import apply, generate, inside, probabilities, size, tokens, train, vectors
+from .stock import stock_shelf
+from .tabs import apply, follow, generate, inside, probabilities, size, tokens, train, vectors
+from .visit import ENGLISH, FRENCH, LANGUAGES
 
-TABS = [tokens, probabilities, vectors, inside, generate, apply, train, size]
-
-
-def stock_shelf(models: Iterable[Location], words: Source | None, options: LoadOptions) -> Shelf:
-    """Visitors see a model's name, never its path."""
-    locations = list(models)
-    if not locations:
-        locations.extend(starter_models(options.device))
-        words = words or STARTER_CORPUS
-
-    named: dict[str, LanguageModel] = {}
-    for location in locations:
-        name = public_name(location)
-        if name in named:
-            name = f"{name} ({len(named) + 1})"
-        named[name] = load_model(location, options)
-        named[name].name = name
-    return Shelf(named, WordList(read_corpus(words)) if words else None)
+TABS = [tokens, probabilities, vectors, inside, follow, generate, apply, train, size]
 
 
-def browser_language(request: gr.Request) -> str:
+def first_language(request: gr.Request, remembered: str | None) -> str:
+    """The one that she chose last time, or else her browser's."""
+    if remembered in LANGUAGES:
+        return remembered
     accepted = request.headers.get("accept-language", "")
     return FRENCH if accepted.lower().startswith("fr") else ENGLISH
+
+
+def build_language_switch(blocks: gr.Blocks) -> gr.Radio:
+    language = gr.Radio(list(LANGUAGES), value=ENGLISH, show_label=False, container=False, scale=0, min_width=250)
+    # Gradio enciphers what it stores, by default with a key that a restart would change. This is no secret.
+    remembered = gr.BrowserState(None, storage_key="hf_lm_course.language", secret="hf_lm_course")
+    blocks.load(first_language, remembered, language, queue=False, **UNSEEN)
+    language.input(str, language, remembered, queue=False, **UNSEEN)
+    language.change(None, language, js=browser.MARK_LANGUAGE)
+    return language
 
 
 def build_tabs(page: Page) -> None:
@@ -55,6 +53,7 @@ def build_tabs(page: Page) -> None:
             page.openings = [tab.select, counters[index].change]
             if index == 0:
                 page.openings.append(page.blocks.load)
+            page.make(gr.HTML, value=links_to(module.CHAPTERS), padding=False, js_on_load=None)
             module.build(page)
 
     def redraw(index: int, *counts: int) -> dict[gr.State, int]:
@@ -73,50 +72,53 @@ def build_app(shelf: Shelf) -> gr.Blocks:
     with gr.Blocks(title="hf_lm_course", analytics_enabled=False, delete_cache=(600, limits.IDLE_SECONDS)) as blocks:
         with gr.Row():
             title = gr.Markdown("# Language models", elem_id="title")
-            language = gr.Radio(
-                [ENGLISH, FRENCH], value=ENGLISH, show_label=False, container=False, scale=0, min_width=250
-            )
+            language = build_language_switch(blocks)
         page = Page(blocks, shelf, language)
         page.translated[title] = {"value": ("# Language models", "# Modèles de langage")}
         build_tabs(page)
-        blocks.load(browser_language, outputs=language, api_visibility="private")
         blocks.unload(leave)
+    add_chapter_page(blocks)
     return blocks.queue(max_size=limits.QUEUE, api_open=False)
 
 
 def serve_until_interrupted(app: gr.Blocks) -> None:
     """Requests run side by side, and small models gain little from more threads each, so each gets half of them."""
     threads = torch.get_num_threads()
-    torch.set_num_threads(max(1, threads // 2))
-    try:
+    with ExitStack() as undo:
+        undo.callback(torch.set_num_threads, threads)
+        torch.set_num_threads(max(1, threads // 2))
+        if threading.current_thread() is threading.main_thread():  # no other thread may handle signals
+            # A host ends a server with SIGTERM. Taken as Ctrl-C, it lets us delete the visitors' files.
+            undo.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         app.block_thread()
-    finally:
-        torch.set_num_threads(threads)
 
 
 @takes_options
 def launch_demo(
     models: Location | Iterable[Location] = (),
     *,
+    corpus: Source | None = None,
     words: Source | None = None,
     port: int | None = None,
     block: bool = True,
-    options: LoadOptions,
+    options: DemoOptions,
 ) -> gr.Blocks:
     """Serve the demo, on loopback unless GRADIO_SERVER_NAME says otherwise.
 
-    With no models, it trains starter ones. `words` is the corpus from which correction takes its candidates.
+    `models` join the starter models, which are trained once on `corpus`, or else on a toy grammar. Correction takes
+    its candidates from `words`, or else from that corpus.
     """
-    locations = [models] if isinstance(models, str | os.PathLike) else models
-    shelf = stock_shelf(locations, words, options)
+    locations = [models] if isinstance(models, str | os.PathLike) else list(models)
+    shelf = stock_shelf(locations, corpus, words, options)
     atexit.register(shelf.close)
     app = build_app(shelf)
     app.launch(
         server_port=port,
         prevent_thread_lock=True,
         theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]),
-        css=draw.CSS,
-        max_file_size=limits.UPLOAD_BYTES,
+        head=browser.HEAD,
+        max_file_size=limits.RECEIVED_BYTES,
+        max_threads=limits.VISITORS + 40,  # each visitor who waits for a race holds one
         footer_links=[],
         run_history=False,
         enable_monitoring=False,

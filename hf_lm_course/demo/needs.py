@@ -4,17 +4,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..explain.alignment import has_alignment
+from ..explain.tracing import can_trace
 from ..inference.loading import LanguageModel
 from ..inference.pair_ids import reads_sources
 from ..models.ngram import NgramConfig
 from ..models.word2vec import Word2VecConfig
+from . import limits
+
+Quality = Callable[[LanguageModel], bool]
 
 
 @dataclass(frozen=True)
 class Need:
-    met_by: Callable[[LanguageModel], bool]
-    command: str  # which makes such a model
-    best_met_by: Callable[[LanguageModel], bool] | None = None  # a picker opens on such a model
+    met_by: Quality
+    command: str  # which brings such a model
+    preferred: tuple[Quality, ...] = ()  # a picker opens on the model that has most of these
+    follows_the_visitor: bool = False  # whether the picker turns to the model that she has just trained
+
+    def merit(self, loaded: LanguageModel) -> int:
+        return sum(quality(loaded) for quality in self.preferred)
 
 
 def task_of(loaded: LanguageModel) -> str | None:
@@ -53,6 +61,10 @@ def is_causal_transformer(loaded: LanguageModel) -> bool:
     return loaded.is_causal and has_attention(loaded)
 
 
+def is_large(loaded: LanguageModel) -> bool:
+    return loaded.model.num_parameters() > limits.LARGE_MODEL_PARAMETERS
+
+
 def tags(loaded: LanguageModel) -> bool:
     return type(loaded.model).__name__.endswith("ForTokenClassification")
 
@@ -72,13 +84,16 @@ def chats(loaded: LanguageModel) -> bool:
 
 TRAIN = "hf-lm train CORPUS --out DIR --model"
 FINETUNE = "hf-lm finetune MODEL DATA --out DIR --task"
+WITH_PRETRAINED = "hf-lm demo --pretrained"
 
-CAUSAL = Need(writes, f"{TRAIN} causal", best_met_by=is_causal_transformer)
-MASKED = Need(fills_masks, f"{TRAIN} masked", best_met_by=has_attention)
-SCORER = Need(scores, f"{TRAIN} causal", best_met_by=is_causal_transformer)
+CAUSAL = Need(writes, f"{TRAIN} causal", preferred=(is_causal_transformer,))
+MASKED = Need(fills_masks, f"{TRAIN} masked", preferred=(has_attention, is_large))
+SCORER = Need(scores, f"{TRAIN} causal", preferred=(is_causal_transformer,))
 NGRAM = Need(counts, f"{TRAIN} ngram")
-VECTORS = Need(has_vectors, f"{TRAIN} word2vec", best_met_by=is_word2vec)
-TRANSFORMER = Need(has_attention, f"{TRAIN} causal", best_met_by=is_causal_transformer)
+VECTORS = Need(has_vectors, f"{TRAIN} word2vec", preferred=(is_word2vec,))
+TRANSFORMER = Need(has_attention, f"{TRAIN} causal", preferred=(is_causal_transformer,))
+TRACEABLE = Need(can_trace, f"{TRAIN} causal", follows_the_visitor=True)
 TAGGER = Need(tags, f"{FINETUNE} tag")
-TRANSLATOR = Need(translates, "hf-lm train PAIRS --out DIR --model seq2seq", best_met_by=has_alignment)
-CHATTER = Need(chats, f"{FINETUNE} chat")
+TRANSLATOR = Need(translates, WITH_PRETRAINED, preferred=(has_alignment,))
+REPLIER = Need(writes, f"{TRAIN} causal", preferred=(is_causal_transformer, chats))
+CHATTER = Need(chats, WITH_PRETRAINED)

@@ -1,62 +1,34 @@
-"""What the tabs share: two languages, model pickers, limits, and the wiring of a panel."""
+"""What the tabs are built from: controls in two languages, model pickers, and panels."""
 
-import inspect
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal
 
 import gradio as gr
 from gradio.blocks import Block
 from gradio.events import Dependency
 
-from ..common.errors import UserError
-from ..explain import draw
-from ..inference.loading import LanguageModel
-from . import limits
+from . import browser, limits
 from .needs import Need
+from .offers import Words, short_name
+from .panel import Panel, Show
 from .shelf import Shelf
+from .visit import LANGUAGES
 
-Words = tuple[str, str]  # English, French
-ENGLISH = "English"
-FRENCH = "Français"
 UNSEEN = {"api_visibility": "private", "show_progress": "hidden"}  # for the events that only keep the page in step
+Pace = Literal["quick", "slow", "writing", "chat"]
+WORKERS: dict[Pace, int] = {"quick": 3, "slow": 2, "writing": 2, "chat": 1}  # each has its own queue
 
 
-@dataclass
-class Visit:
-    """Who is asking, and in which language."""
+def in_bounds(inputs: Sequence[Block]) -> str:
+    """The `js` of an event with these inputs."""
+    bounds = [(each.minimum, each.maximum) if isinstance(each, gr.Slider) else None for each in inputs]
+    return browser.within_bounds(bounds)
 
-    shelf: Shelf
-    session: str | None
-    language: str
 
-    def say(self, english: str, french: str) -> str:
-        return french if self.language == FRENCH else english
-
-    def models(self, need: Need) -> dict[str, LanguageModel]:
-        offered = self.shelf.offered(self.session, need)
-        if not offered:
-            raise UserError(
-                self.say(
-                    f"No loaded model can do this. Make one with: {need.command}",
-                    f"Aucun modèle chargé ne sait le faire. Pour en créer un : {need.command}",
-                )
-            )
-        return offered
-
-    def model(self, need: Need, name: str) -> LanguageModel:
-        """A name is only ever looked up here: it never reaches the disk or the Hub."""
-        offered = self.models(need)
-        if name not in offered:
-            raise UserError(self.say("Choose a model from the list.", "Choisissez un modèle dans la liste."))
-        return offered[name]
-
-    def check_length(self, value: object) -> None:
-        most = limits.TEXT_CHARACTERS
-        if isinstance(value, str) and len(value) > most:
-            raise UserError(
-                self.say(f"A text has at most {most} characters.", f"Un texte a au plus {most} caractères.")
-            )
+def short_names(names: Iterable[str]) -> list[tuple[str, str]]:
+    """A picker's choices."""
+    return [(short_name(name), name) for name in names]
 
 
 class Page:
@@ -64,13 +36,15 @@ class Page:
         self.blocks = blocks
         self.shelf = shelf
         self.language = language
-        self.translated: dict[Block, dict[str, Words]] = {}  # the properties of each that follow the language
+        self.translated: dict[Block, dict[str, tuple[object, object]]] = {}  # the properties that follow the language
         self.pickers: dict[gr.Dropdown, Need] = {}
+        self.described_pickers: set[gr.Dropdown] = set()  # a model's line comes once, under its picker's first panel
+        self.buttons: dict[Block, gr.Button] = {}  # the one at the end of each control's row
         self.openings: list[Callable[..., Dependency]] = []  # the events that show the tab being built
         self.model_changes: list[Dependency] = []  # the events after which a visitor has new models
 
     def make(self, component: type[Block], **properties: object) -> Block:
-        """A component, of which any property may be given in both languages."""
+        """A component, of which any property may be given in both languages, as a tuple."""
         bilingual = {name: value for name, value in properties.items() if isinstance(value, tuple)}
         in_english = {name: english for name, (english, _) in bilingual.items()}
         made = component(**(properties | in_english))
@@ -81,91 +55,80 @@ class Page:
     def intro(self, title: Words, notice: Words) -> None:
         self.make(gr.Markdown, value=tuple(f"### {name}\n{words}" for name, words in zip(title, notice, strict=True)))
 
-    def textbox(self, label: Words, value: str, lines: int = 1, scale: int | None = 3) -> gr.Textbox:
+    @contextmanager
+    def question(self, button: Words, live: bool = True) -> Iterator[None]:
+        """A row of controls, which ends in a button. If it is `live`, a pause in typing presses that."""
+        with gr.Row(elem_classes=["question", "live"] if live else "question") as row:
+            yield
+            controls = [child for child in row.children if isinstance(child, gr.Textbox | gr.Slider)]
+            made = self.make(gr.Button, value=button, variant="primary", scale=0, min_width=130)
+        self.buttons |= dict.fromkeys(controls, made)
+
+    def textbox(self, label: Words, value: str, lines: int = 1) -> gr.Textbox:
         most = limits.TEXT_CHARACTERS
-        return self.make(gr.Textbox, label=label, value=value, max_length=most, lines=lines, scale=scale)
+        return self.make(gr.Textbox, label=label, value=value, max_length=most, lines=lines, scale=2, min_width=260)
 
     def slider(self, label: Words, low: float, high: float, value: float, step: float = 1) -> gr.Slider:
-        return self.make(gr.Slider, label=label, minimum=low, maximum=high, value=value, step=step)
+        precision = 0 if isinstance(step, int) else None
+        return self.make(gr.Slider, label=label, minimum=low, maximum=high, value=value, step=step, precision=precision)
+
+    def radio(self, label: Words, choices: dict[str, Words], value: str) -> gr.Radio:
+        """`choices` gives each value its two names."""
+        named = tuple([(names[side], choice) for choice, names in choices.items()] for side in range(len(LANGUAGES)))
+        return self.make(gr.Radio, label=label, choices=named, value=value, min_width=260)
 
     def picker(self, need: Need) -> gr.Dropdown:
-        offered = self.shelf.offered(None, need)
-        best = [name for name, loaded in offered.items() if need.best_met_by and need.best_met_by(loaded)]
-        first = next(iter(best or offered), None)
-        picker = self.make(gr.Dropdown, label=("Model", "Modèle"), choices=list(offered), value=first, filterable=False)
+        names = short_names(self.shelf.offered(None, need))
+        best = self.shelf.best(None, need)
+        picker = self.make(gr.Dropdown, label=("Model", "Modèle"), choices=names, value=best, filterable=False)
         self.pickers[picker] = need
         return picker
 
-    def panel(
-        self,
-        show: Callable[..., str | Iterator[str]],
-        inputs: Sequence[Block],
-        button: Words | None = None,
-        slow: bool = False,
-    ) -> None:
-        """Draw show(visit, *inputs) when the tab opens and whenever an input changes. `show` may yield as it goes.
+    def output(self, name: str) -> gr.HTML:
+        return gr.HTML(elem_id=name, elem_classes="panel-output", js_on_load=None)
 
-        Slow panels wait in a queue of their own, so that they never hold up the quick ones.
-        """
-        triggers = list(self.openings)
+    def changes(self, inputs: Sequence[Block]) -> list[Callable[..., Dependency]]:
+        """The events after which what depends on these inputs is drawn again."""
+        events = list(self.openings)
         for component in inputs:
-            triggers.append(component.submit if isinstance(component, gr.Textbox) else component.change)
-        if button:
-            triggers.append(self.make(gr.Button, value=button, variant="primary").click)
-        output = gr.HTML(elem_id=show.__name__, elem_classes="lm", js_on_load=None)
+            events.append(component.submit if isinstance(component, gr.Textbox) else component.change)
+        buttons = dict.fromkeys(self.buttons[component] for component in inputs if component in self.buttons)
+        return events + [button.click for button in buttons]
 
-        def respond(request: gr.Request, language: str, *values: object) -> Iterator[str]:
-            visit = Visit(self.shelf, request.session_hash, language)
-            arguments = ["" if value is None else value for value in values]
-            try:
-                for argument in arguments:
-                    visit.check_length(argument)
-                drawn = show(visit, *arguments)
-                if isinstance(drawn, str):
-                    yield drawn
-                else:
-                    yield from drawn
-            except UserError as error:
-                yield draw.paragraph(error, "notice")
-
-        def respond_once(request: gr.Request, language: str, *values: object) -> str:
-            return next(respond(request, language, *values))
+    def panel(self, show: Show, inputs: Sequence[Block], pace: Pace = "quick", random: bool = False) -> None:
+        """Draw show(visit, *inputs) when the tab opens, and whenever an input changes."""
+        new_pickers = [each for each in inputs if each in self.pickers and each not in self.described_pickers]
+        self.described_pickers.update(new_pickers)
+        described = {inputs.index(picker): self.pickers[picker] for picker in new_pickers}
+        example = None if random else [component.value for component in inputs]
+        panel = Panel(show, self.shelf, example, described)
 
         gr.on(
-            triggers,
-            respond if inspect.isgeneratorfunction(show) else respond_once,
+            self.changes(inputs),
+            panel.respond if panel.streams else panel.respond_once,
             [self.language, *inputs],
-            output,
+            self.output(show.__name__),
+            js=in_bounds([self.language, *inputs]),
             api_name=show.__name__,
             trigger_mode="always_last",
             show_progress="hidden",
-            concurrency_id="slow" if slow else "quick",
-            concurrency_limit=1 if slow else 2,
+            concurrency_id=pace,
+            concurrency_limit=WORKERS[pace],
         )
 
     def translate(self, language: str) -> dict[Block, object]:
-        side = (ENGLISH, FRENCH).index(language)
+        side = list(LANGUAGES).index(language)
         updates = {}
         for component, properties in self.translated.items():
             updates[component] = gr.update(**{name: words[side] for name, words in properties.items()})
         return updates
 
     def refresh_pickers(self, request: gr.Request, *chosen: str | None) -> list[object]:
-        """Offer the visitor's new models too. Each picker keeps its choice if it can."""
+        """Offer the visitor's new models too. A picker keeps its choice if it can, unless it is to follow her."""
         updates = []
         for need, name in zip(self.pickers.values(), chosen, strict=True):
             names = list(self.shelf.offered(request.session_hash, need))
-            value = name if name in names else next(iter(names), None)
-            updates.append(gr.update(choices=names, value=value))
+            if need.follows_the_visitor or name not in names:
+                name = self.shelf.best(request.session_hash, need)
+            updates.append(gr.update(choices=short_names(names), value=name))
         return updates
-
-
-def streamed(job: Callable[..., object]) -> Iterator[str]:
-    """Run job(stream=...) in a thread, and yield the text that it has streamed so far, a few times a second."""
-    pieces: list[str] = []
-    with ThreadPoolExecutor(max_workers=1) as pool:
-        future = pool.submit(job, stream=pieces.append)
-        while wait([future], timeout=0.15).not_done:
-            yield "".join(pieces)
-    future.result()  # raises what the job raised
-    yield "".join(pieces)

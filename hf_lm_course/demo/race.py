@@ -1,60 +1,82 @@
-"""A visitor's training: `hf-lm compare` in a process of its own, which can be watched, stopped and thrown away."""
+"""A visitor's training: `compare` in a process of its own, which can be watched, stopped and thrown away."""
 
+import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import zipfile
+from contextlib import suppress
+from enum import Enum, auto
 from pathlib import Path
 
 import hf_lm_course
 
+from ..common.files import Json, to_json
+from ..common.notes import collecting_notes
 from ..formats.hub_files import model_files
 from ..inference.loading import LanguageModel
 from ..training.run import read_metrics
-from . import racer
+from . import limits, racer
+from .training_text import TrainingText
 
-RACES = {
-    "ngram, rnn, causal": ["--models", "ngram,rnn,causal"],
-    "elman, gru, lstm": ["--vary", "cell=elman,gru,lstm"],
-    "pre-norm, post-norm": ["--vary", "norm_placement=pre,post"],
-    "integer, sinusoidal, rope": ["--vary", "position_encoding=integer,sinusoidal,rope"],
-    "word2vec, masked": ["--models", "word2vec,masked"],
-}
+
+class Outcome(Enum):
+    FINISHED = auto()
+    STOPPED = auto()
+    FAILED = auto()
 
 
 class Race:
-    """It starts at once, in a new folder: Windows cannot delete the last race's models while they are loaded."""
+    """Each has a new folder: Windows cannot delete the last race's models while they are loaded."""
 
-    def __init__(self, parent: Path, corpus: Path | None, contenders: str, seconds: float) -> None:
+    def __init__(self, parent: Path, text: TrainingText, contenders: str, seconds: float) -> None:
         self.folder = Path(tempfile.mkdtemp(dir=parent))
-        self.out = self.folder / "race"
-        self.log = self.folder / "log.txt"
+        self.out = self.folder / racer.OUT
+        self.text_name = text.name
+        self.command = [sys.executable, "-m", racer.__name__, contenders, str(seconds), str(os.getpid())]
+        self.process: subprocess.Popen[bytes] | None = None
+        self.outcome: Outcome | None = None  # until it has ended
+        self.lock = threading.Lock()  # so that it cannot start while it is being stopped
+        (self.folder / racer.TEXT_FILE).write_text(to_json(text.documents), encoding="utf-8")
 
-        # A relative name, as an error message would show the visitor the whole path.
-        source = f"../{corpus.name}" if corpus else "sample:generated-french"
-        command = [sys.executable, "-m", racer.__name__, "compare", source, "--out", self.out.name, *RACES[contenders]]
-        command += ["--preset", "tiny", "--normalize", "--minutes", str(seconds / 60), "--device", "cpu"]
+    def run(self) -> None:
+        """Returns once it has ended."""
         environment = os.environ | {
             "HF_LM_COURSE_CACHE": "cache",
             "OMP_NUM_THREADS": "1",
-            "PYTHONUTF8": "1",
             "PYTHONPATH": str(Path(hf_lm_course.__file__).parents[1]),  # a Space carries the package as a folder
         }
-        with self.log.open("wb") as log:
-            self.process = subprocess.Popen(command, cwd=self.folder, env=environment, stdout=log, stderr=log)
-
-    @property
-    def is_running(self) -> bool:
-        return self.process.poll() is None
+        exit_code = -1
+        with suppress(OSError, subprocess.TimeoutExpired):  # either way, it has failed
+            with self.lock:
+                if self.outcome:
+                    return
+                self.process = subprocess.Popen(self.command, cwd=self.folder, env=environment)
+            exit_code = self.process.wait(limits.RACE_SECONDS)
+        self.kill()
+        self.outcome = {0: Outcome.FINISHED, racer.STOPPED: Outcome.STOPPED}.get(exit_code, Outcome.FAILED)
 
     def stop(self) -> None:
-        """Ask it to save what it has learnt so far, and to end."""
-        (self.folder / racer.STOP_FILE).touch()
+        """Ask it to save what it has learnt so far, and to end. If it is still waiting, it will never start."""
+        with self.lock:
+            if self.process is None:
+                self.outcome = Outcome.STOPPED
+            elif self.outcome is None:
+                (self.folder / racer.STOP_FILE).touch()
 
     def kill(self) -> None:
-        self.process.kill()
-        self.process.wait()
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def delete(self) -> None:
+        """What cannot be deleted yet goes when the visitor leaves."""
+        self.stop()
+        self.kill()
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def loss_curves(self) -> dict[str, list[tuple[float, float]]]:
         """The (seconds, loss) points of each contender."""
@@ -64,16 +86,21 @@ class Race:
             curves[file.parent.name] = [(entry["seconds"], entry["loss"]) for entry in entries if "loss" in entry]
         return curves
 
+    def ranking(self) -> list[Json]:
+        """Only a finished race has one."""
+        file = self.out / "results.json"
+        return json.loads(file.read_text(encoding="utf-8")) if self.outcome is Outcome.FINISHED else []
+
     def error(self) -> str | None:
-        for line in self.log.read_text(encoding="utf-8", errors="replace").splitlines():
-            if line.startswith("Error: "):
-                return line.removeprefix("Error: ")
-        return None
+        """In English, if it failed for a reason that it could give."""
+        file = self.folder / racer.ERROR_FILE
+        return file.read_text(encoding="utf-8") if file.exists() else None
 
     def load_models(self) -> list[LanguageModel]:
         models = []
         for config in sorted(self.out.glob("*/config.json")):
-            loaded = hf_lm_course.load(config.parent, device="cpu")
+            with collecting_notes():  # unheard: the page itself says that a race was stopped
+                loaded = hf_lm_course.load(config.parent, device="cpu")
             loaded.name = config.parent.name
             models.append(loaded)
         return models
@@ -86,3 +113,30 @@ class Race:
                 data = content.read_bytes() if isinstance(content, Path) else content
                 archive.writestr(f"{loaded.name}/{name}", data)
         return path
+
+
+class Track:
+    """Races run one at a time, in the order in which they were entered."""
+
+    def __init__(self) -> None:
+        self.races: list[Race] = []
+        self.last_runner: threading.Thread | None = None
+        self.lock = threading.Lock()
+
+    def enter(self, race: Race) -> None:
+        def run_after(runner: threading.Thread | None) -> None:
+            if runner:
+                runner.join()
+            race.run()
+
+        with self.lock:
+            self.races = [*self.unfinished(), race]
+            self.last_runner = threading.Thread(target=run_after, args=[self.last_runner], daemon=True)
+            self.last_runner.start()
+
+    def unfinished(self) -> list[Race]:
+        return [race for race in self.races if race.outcome is None]
+
+    def races_before(self, race: Race) -> int:
+        unfinished = self.unfinished()
+        return unfinished.index(race) if race in unfinished else 0

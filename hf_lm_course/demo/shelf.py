@@ -4,64 +4,100 @@ import secrets
 import shutil
 import tempfile
 import time
+from collections.abc import Container
+from itertools import count
 from pathlib import Path
 
 from gradio.utils import get_upload_folder
 
-from ..inference.loading import LanguageModel
+from ..corpus import Corpus
 from ..tasks.word_list import WordList
 from . import limits
 from .needs import Need
-from .race import Race
+from .offers import KNOWN_CORPORA, Offer, Standing
+from .race import Outcome, Race, Track
+from .training_text import Upload
+
+OWN_READING = ("has read only your training text.", "n'a lu que votre texte d'entraînement.")
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    """`rnn`, or else `rnn (2)`, and so on."""
+    if name not in taken:
+        return name
+    numbered = (f"{name} ({number})" for number in count(2))
+    return next(candidate for candidate in numbered if candidate not in taken)
 
 
 class Visitor:
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="hf-lm-visitor-"))  # never served
         self.downloads = Path(get_upload_folder(), secrets.token_hex(16))  # served, under a name that cannot be guessed
-        self.models: dict[str, LanguageModel] = {}
-        self.race: Race | None = None
+        self.upload: Upload | None = None
+        self.offers: dict[str, Offer] = {}
+        self.zip_files: list[Path] = []
+        self.races: list[Race] = []  # the latest, and those whose models she still has
         self.last_seen = time.monotonic()
 
     @property
-    def is_training(self) -> bool:
-        return self.race is not None and self.race.is_running
-
-    def start_race(self, corpus: Path | None, contenders: str, seconds: float) -> Race:
-        shutil.rmtree(self.downloads, ignore_errors=True)
-        if self.race:  # what cannot be deleted yet goes when the visitor leaves
-            shutil.rmtree(self.race.folder, ignore_errors=True)
-        self.race = Race(self.folder, corpus, contenders, seconds)
-        return self.race
+    def is_racing(self) -> bool:
+        return any(race.outcome is None for race in self.races)
 
     def collect(self, race: Race) -> list[str]:
-        """Take the models of a race in place of the last one's. Returns a zip file of each, to download."""
-        models = race.load_models()
-        self.models = {f"★ {loaded.name}": loaded for loaded in models}
-        return [str(race.zip_model(loaded, self.downloads)) for loaded in models]
+        """Take the models of a race, and return their names. Only a finished race takes the place of earlier ones."""
+        models = [] if race.outcome is Outcome.FAILED else race.load_models()
+        if race.outcome is Outcome.FINISHED:
+            self.forget([earlier for earlier in self.races if earlier is not race])
+
+        names = []
+        reading = KNOWN_CORPORA.get(race.text_name, OWN_READING)
+        room = limits.OWN_MODELS - len(self.offers)
+        for loaded in models[:room]:
+            self.zip_files.append(race.zip_model(loaded, self.downloads / race.folder.name))
+            loaded.name = free_name(f"★ {loaded.name}", self.offers)
+            self.offers = self.offers | {loaded.name: Offer(loaded, reading, Standing.VISITORS)}
+            names.append(loaded.name)
+        if not names:
+            self.races.remove(race)
+            race.delete()
+        return names
+
+    def forget(self, races: list[Race]) -> None:
+        """Drop all her models, and the races that they came from."""
+        self.offers = {}  # first, as a loaded model may hold its file open
+        self.zip_files = []
+        shutil.rmtree(self.downloads, ignore_errors=True)
+        self.races = [race for race in self.races if race not in races]
+        for race in races:
+            race.delete()
 
     def leave(self) -> None:
-        if self.race:
-            self.race.kill()
-        self.models = {}  # first, as a loaded model may hold its file open
+        self.forget(self.races)
         shutil.rmtree(self.folder, ignore_errors=True)
-        shutil.rmtree(self.downloads, ignore_errors=True)
 
 
 class Shelf:
     """A session is Gradio's name for one open page. With None for a session, only the owner's models are offered."""
 
-    def __init__(self, models: dict[str, LanguageModel], words: WordList | None) -> None:
-        self.models = models
+    def __init__(self, offers: dict[str, Offer], corpus: Corpus, words: WordList | None) -> None:
+        self.offers = offers
+        self.corpus = corpus  # the starters'
         self.words = words
         self.visitors: dict[str | None, Visitor] = {}
+        self.track = Track()
 
-    def offered(self, session: str | None, need: Need) -> dict[str, LanguageModel]:
+    def own_offers(self, session: str | None) -> dict[str, Offer]:
         self.dismiss_idle()
-        models = self.models
-        if session in self.visitors:
-            models = models | self.visitor(session).models
-        return {name: loaded for name, loaded in models.items() if need.met_by(loaded)}
+        return self.visitor(session).offers if session in self.visitors else {}
+
+    def offered(self, session: str | None, need: Need) -> dict[str, Offer]:
+        offers = self.offers | self.own_offers(session)
+        return {name: offer for name, offer in offers.items() if need.met_by(offer.loaded)}
+
+    def best(self, session: str | None, need: Need) -> str | None:
+        """The name on which a picker opens."""
+        offers = self.offered(session, need)
+        return max(offers, key=lambda name: (offers[name].standing, need.merit(offers[name].loaded)), default=None)
 
     def visitor(self, session: str | None) -> Visitor:
         if session not in self.visitors:

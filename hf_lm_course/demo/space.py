@@ -10,18 +10,24 @@ from pathlib import Path
 from huggingface_hub import SpaceHardware
 
 from ..common.errors import UserError
-from ..common.files import Location, public_name
+from ..common.files import Json, Location, cache_folder, public_name
 from ..common.options import LoadOptions
 from ..common.outputs import output_folder
-from ..common.ownership import SPACE_FILES
+from ..common.ownership import RUN_RECORD, SPACE_FILES
 from ..corpus import Source, read_corpus
+from ..corpus.named import is_named, look_up
+from ..corpus.samples import SAMPLES
+from ..corpus.sources import HUB_DATASET
 from ..formats.hub import check_can_push, upload
 from ..formats.hub_files import Files, is_model_file, model_files
 from ..inference.loading import load_model
 from ..tasks.word_list import WordList
 from .space_files import APP, README, REQUIREMENTS
+from .starters import FRENCH_CORPUS, WORDS_FILE, folders_trained_on
 
 PACKAGE = Path(__file__).parents[1]
+PACKAGE_SUFFIXES = (".py", ".pyi", ".toml", ".css", ".md")
+CACHE = "cache"  # the folder in which the app looks for its starter models
 ZERO_GPU = SpaceHardware.ZERO_A10G  # the Hub's name for ZeroGPU, whichever card is behind it
 
 
@@ -35,6 +41,9 @@ def make_space(
     models: Location | Iterable[Location] = (),
     *,
     out: Location,
+    corpus: str = FRENCH_CORPUS,
+    pretrained: bool = True,
+    no_starters: bool = False,
     words: Source | None = None,
     push: str | None = None,
     private: bool = False,
@@ -45,16 +54,21 @@ def make_space(
     """Write the Space to `out`, and publish it if `push` names a repository.
 
     Local models are copied in, and Hub ids only named. Of `words`, only the list of its words goes, not its text.
+    The starter models of `corpus` are copied in if the demo has trained them here. If not, the Space trains them.
     With `zero_gpu`, a new Space is created on ZeroGPU. With `trust_remote_code`, the models' own code runs, both here
     and in the Space.
     """
     locations = [models] if isinstance(models, str | os.PathLike) else list(models)
     folder = Path(out)
+    _require_downloadable(corpus)
+    settings: Json = {"pretrained": pretrained, "no_starters": no_starters}
+    if not no_starters:
+        settings["corpus"] = corpus
     repo = check_can_push(push, private=private, repo_type="space") if push else None
 
     inputs = [locations, words, PACKAGE]
     with output_folder(folder, inputs=inputs, overwrite=overwrite, names=["README.md", *SPACE_FILES]) as scratch:
-        files = _assemble(locations, words, trust_remote_code)
+        files = _assemble(locations, words, settings, trust_remote_code)
         _write(files, scratch)
     if repo is None:
         return Space(str(folder), None)
@@ -71,11 +85,21 @@ def make_space(
     return Space(str(folder), published.url)
 
 
-def _assemble(locations: list[Location], words: Source | None, trust_remote_code: bool) -> Files:
+def _require_downloadable(corpus: str) -> None:
+    if is_named(corpus):
+        look_up(corpus)
+    elif os.path.exists(corpus) or not (corpus in SAMPLES or HUB_DATASET.fullmatch(corpus)):
+        raise UserError(
+            f"A Space downloads its corpus, so --corpus takes a name such as {FRENCH_CORPUS} or a Hub dataset, not "
+            f"{corpus}. To keep a text private, train models on it and name those."
+        )
+
+
+def _assemble(locations: list[Location], words: Source | None, settings: Json, trust_remote_code: bool) -> Files:
     # The builder installs requirements.txt before it copies the Space, so the package travels as a folder.
     files: Files = {}
     for source in sorted(PACKAGE.rglob("*")):
-        if source.suffix in (".py", ".pyi", ".toml"):
+        if source.suffix in PACKAGE_SUFFIXES:
             files[f"{PACKAGE.name}/{source.relative_to(PACKAGE).as_posix()}"] = source
 
     names: list[str] = []
@@ -89,7 +113,10 @@ def _assemble(locations: list[Location], words: Source | None, trust_remote_code
         if is_local:
             files |= {f"{name}/{file}": content for file, content in model_files(Path(location), loaded).items()}
 
-    settings: dict[str, object] = {"models": names, "words": None}
+    if "corpus" in settings:
+        files |= _trained_starters(settings["corpus"])
+
+    settings = {"models": names, "words": None} | settings
     if words:
         files["words.txt"] = _word_list(words).encode()
         settings["words"] = "words.txt"
@@ -99,6 +126,17 @@ def _assemble(locations: list[Location], words: Source | None, trust_remote_code
     files["app.py"] = APP.encode()
     files["README.md"] = README.encode()
     files["requirements.txt"] = REQUIREMENTS.encode()
+    return files
+
+
+def _trained_starters(corpus: str) -> Files:
+    """A Space loses its disk whenever it sleeps, and would train them again on each waking."""
+    files: Files = {}
+    for root in folders_trained_on(corpus):
+        paths = [root / WORDS_FILE]
+        for record in root.glob(f"*/{RUN_RECORD}"):
+            paths += [record, *(file for file in record.parent.iterdir() if is_model_file(file.name))]
+        files |= {f"{CACHE}/{path.relative_to(cache_folder()).as_posix()}": path for path in paths}
     return files
 
 
@@ -123,4 +161,4 @@ def _is_space_file(name: str) -> bool:
     parts = name.split("/")
     if parts[0] == "models" and len(parts) == 3:
         return is_model_file(parts[2])
-    return parts[0] == PACKAGE.name or name in SPACE_FILES
+    return parts[0] == PACKAGE.name or name.startswith(f"{CACHE}/starters/") or name in SPACE_FILES

@@ -1,7 +1,7 @@
 """The three files that every Space starts from. The repository's `spaces/` folder holds the same ones."""
 
 APP = '''\
-"""The hf_lm_course demo. space.json, if there is one, names its models; otherwise it trains starter ones."""
+"""The hf_lm_course demo. space.json, if there is one, says which models it offers."""
 
 import json
 import os
@@ -12,9 +12,11 @@ from hf_lm_course.common.process import take_over_process
 
 take_over_process()  # a Space has two of its host's many cores, and the threads must follow that
 os.chdir(Path(__file__).parent)
-settings = {}
+settings = {"pretrained": True, "corpus": "corpus:french"}
 if Path("space.json").exists():
     settings = json.loads(Path("space.json").read_text(encoding="utf-8"))
+if Path("cache").exists():  # which holds starter models that are already trained
+    os.environ["HF_LM_COURSE_CACHE"] = str(Path("cache").resolve())
 
 if os.environ.get("SPACES_ZERO_GPU"):
     import spaces
@@ -38,6 +40,7 @@ sdk_version: 6.34.0
 python_version: "3.12"
 app_file: app.py
 license: apache-2.0
+startup_duration_timeout: 1h
 ---
 
 Tokens, probabilities, vectors, attention, decoding and training, in French and English. Made with hf_lm_course.

@@ -7,9 +7,11 @@ from ..common.files import Json
 from ..common.options import CorrectOptions, takes_options
 from ..common.results import Result
 from ..common.tables import checked_text
+from ..common.terminal import log
 from ..corpus import Source, read_corpus
 from ..evaluation.unknown_words import report_unknown_rate
 from ..inference.loading import LanguageModel, ModelSource, load_model
+from ..inference.notices import quoted
 from ..inference.surprisal import text_log_probs
 from .word_list import JOINT, WORD, WordList, listed_form
 
@@ -96,26 +98,28 @@ def _written_like(typed: str, candidate: str) -> str:
     return word.capitalize() if typed[0].isupper() else word
 
 
-def _readings(typed: str, listed: WordList) -> list[tuple[str, float]]:
+def _readings(typed: str, listed: WordList, cautious: bool) -> list[tuple[str, float]]:
     """The word as typed, then the others that may have been meant, each with its cost."""
     form = listed_form(typed)
-    is_suspect = not listed.knows(form) and not typed[0].isupper()
+    is_suspect = not (cautious or listed.knows(form) or typed[0].isupper())
     readings = [(typed, UNLISTED_COST if is_suspect else 0.0)]
     for candidate, cost in listed.candidates(form):
+        if cautious:
+            cost = listed.cautious_cost(typed, candidate, cost)
         readings.append((_written_like(typed, candidate), cost))
     return readings
 
 
 def _proposals(
-    loaded: LanguageModel, listed: WordList, draft: Draft, places: list[int], batch_size: int
+    loaded: LanguageModel, listed: WordList, draft: Draft, places: list[int], options: CorrectOptions
 ) -> list[Proposal]:
     """The best other word for each place that has any, with its margin."""
-    readings = {place: _readings(draft.words[place], listed) for place in places}
+    readings = {place: _readings(draft.words[place], listed, options.cautious) for place in places}
     contested = [place for place in places if len(readings[place]) > 1]
     if not contested:
         return []
     texts = [draft.around(place, word) for place in contested for word, _ in readings[place]]
-    log_probs = iter(text_log_probs(loaded, texts, batch_size, eos=False, unknown_cost=UNKNOWN_TOKEN_COST))
+    log_probs = iter(text_log_probs(loaded, texts, options.batch_size, eos=False, unknown_cost=UNKNOWN_TOKEN_COST))
 
     proposals = []
     for place in contested:
@@ -151,10 +155,16 @@ def correct(model: ModelSource, text: str, *, words: Source | WordList, options:
 
     changes = []
     pending = [place for place in range(len(draft.words)) if not draft.is_name(place)]
+    lacking = listed.too_small_for(text) if options.cautious else []
+    if lacking:
+        log.warning(
+            "Nothing was changed: the list has only %d words, and lacks %s.", len(listed.counts), quoted(lacking)
+        )
+        pending = []
     while pending:
         proposals = []
         for start in range(0, len(pending), WORDS_AT_ONCE):
-            proposals += _proposals(loaded, listed, draft, pending[start : start + WORDS_AT_ONCE], options.batch_size)
+            proposals += _proposals(loaded, listed, draft, pending[start : start + WORDS_AT_ONCE], options)
         convincing = [proposal for proposal in proposals if proposal.margin > options.threshold]
         made, pending = _apply(convincing, draft)
         changes += made

@@ -47,6 +47,15 @@ ENDINGS = [  # each group sounds alike
 ]
 MOST_CANDIDATES = 5
 
+# For a text unlike the corpus, where a word that is rare or missing is far more often right than wrong. These were
+# chosen with a model of novels, on the validation sentences of corpus:sequoia.
+CAUTION_COST = 2.0  # of any change
+PLURAL_VERB_COST = 2.0  # `mange` for `mangent` is among the commonest slips in French
+UNLISTED_ACCENT_CREDIT = 5.0  # a missing word that an accent would make known is most likely a slip
+UNLISTED_CREDIT = 2.0
+LONGEST_ABBREVIATION = 3
+SMALLEST_USEFUL_LIST = 2000  # words: fewer cannot hold even everyday speech
+
 
 def listed_form(text: str) -> str:
     """As the list holds its words: in lower case, with straight apostrophes and plain hyphens."""
@@ -79,13 +88,18 @@ def _is_built_alike(word: str, other: str) -> bool:
     return same_joints and word.partition("'")[2] == other.partition("'")[2]
 
 
-class WordList:
-    """The words of a corpus, in lower case, with their counts."""
+def _count_words(documents: Iterable[str]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for text in documents:
+        counts.update(WORD.findall(listed_form(text)))
+    return counts
 
-    def __init__(self, documents: Iterable[str]) -> None:
-        self.counts: Counter[str] = Counter()
-        for text in documents:
-            self.counts.update(WORD.findall(listed_form(text)))
+
+class WordList:
+    """The words of a corpus, in lower case, with their counts. It can be made again from those `counts`."""
+
+    def __init__(self, documents: Iterable[str] | Counter[str]) -> None:
+        self.counts = documents if isinstance(documents, Counter) else _count_words(documents)
 
         self.accentings = defaultdict(list)  # "ete" -> ["été"]
         self.spellings = defaultdict(list)  # "oeuf" -> ["œuf"]
@@ -100,6 +114,28 @@ class WordList:
     def knows(self, word: str) -> bool:
         """Compounds and possessives are too many for any corpus, so one counts as known if its pieces are."""
         return word in self.counts or all(piece in self.counts for piece in word.removesuffix("'s").split("-"))
+
+    def too_small_for(self, text: str) -> list[str]:
+        """If the list is tiny, the words of a text that it lacks, even with other accents. They may well be right."""
+        if len(self.counts) >= SMALLEST_USEFUL_LIST:
+            return []
+        return [word for word in WORD.findall(text) if unaccented(listed_form(word)) not in self.accentings]
+
+    def cautious_cost(self, typed: str, candidate: str, cost: float) -> float:
+        """What a candidate costs in a text unlike the corpus, if `cost` is what it costs in one like it."""
+        word = listed_form(typed)
+        if word.endswith("e") and candidate == f"{word}nt":
+            cost = PLURAL_VERB_COST
+        # A model prefers the commoner word, but what is common in the corpus says less about this text.
+        times_commoner = (self.counts[candidate] + 1) / (self.counts[word] + 1)
+        cost += CAUTION_COST + max(0, math.log(times_commoner)) / 2
+
+        if self.knows(word):
+            return cost
+        if unaccented(word) == unaccented(candidate):
+            return cost - UNLISTED_ACCENT_CREDIT
+        could_be_a_name = typed[0].isupper() or len(word) <= LONGEST_ABBREVIATION
+        return math.inf if could_be_a_name else cost - UNLISTED_CREDIT
 
     def _candidates(self, word: str) -> list[tuple[str, float]]:
         """The likeliest words meant, with the cost of the slip."""

@@ -2,6 +2,7 @@
 
 from .applications import CorrectOptions, PairsOptions, RescoreOptions
 from .corpus import CorpusOptions, ParallelOptions, TokenizerOptions
+from .demo import DemoOptions
 from .finetuning import FinetuneOptions, FinetuneTask
 from .formats import ExportFormat, ImportFormat
 from .inference import (
@@ -40,6 +41,7 @@ __all__ = [
     "CorrectOptions",
     "Count",
     "DecodingOptions",
+    "DemoOptions",
     "EvalOptions",
     "ExportFormat",
     "FilterOptions",

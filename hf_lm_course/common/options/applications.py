@@ -31,6 +31,8 @@ class PairsOptions(ScoringOptions):
 class CorrectOptions(ScoringOptions, CorpusOptions):
     threshold: float = 0.0
     """The margin, in nats, that a change must have. Raise it for fewer and surer changes."""
+    cautious: bool = False
+    """For a text unlike the corpus: be slow to change a word merely because it is rare or missing there."""
 
 
 @dataclass(kw_only=True)

@@ -1,21 +1,48 @@
-"""The Apply tab: correction, rescoring, tagging, translation, chat and bias."""
+"""The Apply tab: correction, rescoring, tagging, translation, dialogue and bias."""
 
+import math
+import re
 from collections.abc import Iterator
 from functools import partial
 
-import gradio as gr
 import transformers
 
 import hf_lm_course
 
 from ...common.errors import UserError
-from ...explain import draw, plots
-from ...explain.alignment import align, has_alignment
+from ...common.language import say
+from ...explain import draw
+from ...explain.alignment import has_alignment
+from ...inference.loading import LanguageModel
+from ...inference.pair_ids import with_prefix
 from .. import limits
-from ..needs import CAUSAL, CHATTER, TAGGER, TRANSLATOR
-from ..page import Page, Visit, streamed
+from ..needs import CAUSAL, CHATTER, REPLIER, TAGGER, TRANSLATOR
+from ..page import Page
+from ..visit import Visit, streamed
 
 TITLE = ("Apply", "Appliquer")
+CHAPTERS = ["02-probability", "12-gpt-and-bert", "14-limits"]
+WORD_OR_MARK = re.compile(r"\w+['’]?|\S")
+TAGS_IN_FRENCH = {
+    "ADJ": "adjectif",
+    "ADP": "préposition",
+    "ADP+DET": "article contracté",
+    "ADP+PRON": "pronom contracté",
+    "ADV": "adverbe",
+    "AUX": "auxiliaire",
+    "CCONJ": "coordination",
+    "DET": "déterminant",
+    "INTJ": "interjection",
+    "NOUN": "nom",
+    "NUM": "nombre",
+    "PRON": "pronom",
+    "PROPN": "nom propre",
+    "PUNCT": "ponctuation",
+    "SCONJ": "subordination",
+    "SYM": "symbole",
+    "VERB": "verbe",
+    "X": "autre",
+}
 
 
 def filled_lines(text: str) -> list[str]:
@@ -23,92 +50,112 @@ def filled_lines(text: str) -> list[str]:
 
 
 def correction(visit: Visit, text: str, name: str) -> str:
-    loaded = visit.model(CAUSAL, name)
+    offer = visit.offer(CAUSAL, name)
     if visit.shelf.words is None:
-        problem = visit.say("Correcting needs a list of words:", "Corriger demande une liste de mots :")
+        problem = say("Correcting needs a list of words:", "Corriger demande une liste de mots :")
         raise UserError(f"{problem} hf-lm demo MODEL --words CORPUS")
-    corrected = hf_lm_course.correct(loaded, text, words=visit.shelf.words)
-    picture = draw.paragraph(corrected.text, "prose-text")
-    if corrected.changes:
-        columns = [visit.say("was", "avant"), visit.say("now", "après"), visit.say("margin", "marge")]
-        picture += draw.table(columns, [(change.before, change.after, change.margin) for change in corrected.changes])
-    return picture
+    corrected = hf_lm_course.correct(offer.loaded, text, words=visit.shelf.words, cautious=True)
+    visit.model(CAUSAL, name, corrected.text)  # it is the slips that make the typed text look unfamiliar
+    return draw.paragraph(text, "prose-text") if visit.is_in_doubt else corrected.picture()
 
 
 def rescoring(visit: Visit, hypotheses: str, name: str) -> str:
-    scores = hf_lm_course.score(visit.model(CAUSAL, name), filled_lines(hypotheses))
-    rows = [(score.text, rank, score.log_prob) for rank, score in enumerate(scores, 1)]
-    rows.sort(key=lambda row: row[-1], reverse=True)
-    columns = [visit.say("hypothesis", "hypothèse"), visit.say("heard as number", "rang initial"), "log P"]
-    return draw.table(columns, rows)
+    lines = filled_lines(hypotheses)
+    return hf_lm_course.score(visit.model(CAUSAL, name, *lines), lines).picture()
 
 
 def tagging(visit: Visit, text: str, name: str) -> str:
-    loaded = visit.model(TAGGER, name)
+    loaded = visit.model(TAGGER, name, text)
     room = (loaded.context or 512) - 2  # BOS and EOS take a place each
     if not 0 < len(hf_lm_course.tokenize(loaded.tokenizer, text)) <= room:
         raise UserError(
-            visit.say(
-                "The text is empty, or too long for this model.", "Le texte est vide, ou trop long pour ce modèle."
-            )
+            say("The text is empty, or too long for this model.", "Le texte est vide, ou trop long pour ce modèle.")
         )
     tagger = transformers.pipeline(
         "token-classification", loaded.model, tokenizer=loaded.tokenizer, device=loaded.model.device
     )
-    return draw.chips((text[token["start"] : token["end"]].strip(), token["entity"]) for token in tagger(text))
+    pieces = tagger(text, ignore_labels=[])
+    tagged = []
+    for word in WORD_OR_MARK.finditer(text):  # a word has the tag of its first piece
+        tag = next((piece["entity"] for piece in pieces if piece["end"] > word.start()), "?")
+        tagged.append((word[0], say(tag, TAGS_IN_FRENCH.get(tag, tag))))
+    return draw.chips(tagged) + draw.caption(say("Colours only part the words.", "Les couleurs séparent les mots."))
+
+
+def french_prefix(loaded: LanguageModel) -> str:
+    """T5's config lists the words that tell it each of its tasks."""
+    tasks = getattr(loaded.model.config, "task_specific_params", None) or {}
+    return tasks.get("translation_en_to_fr", {}).get("prefix", "")
 
 
 def translation(visit: Visit, text: str, name: str) -> str:
-    loaded = visit.model(TRANSLATOR, name)
-    [translated] = hf_lm_course.translate(loaded, text, max_new_tokens=limits.NEW_TOKENS).translations
-    picture = draw.paragraph(translated, "prose-text")
+    loaded = visit.model(TRANSLATOR, name, text)
+    prefix = french_prefix(loaded)
+    found = hf_lm_course.translate(loaded, text, prefix=prefix, max_new_tokens=limits.NEW_TOKENS)
+    [translated] = found.translations
     if not (translated and has_alignment(loaded)):
-        return picture
+        return found.picture()
+    source = with_prefix(prefix, text)
     most = min(limits.ATTENTION_TOKENS, (loaded.context or limits.ATTENTION_TOKENS) - 2)
-    if any(len(hf_lm_course.tokenize(loaded.tokenizer, side)) > most for side in (text, translated)):
-        notice = visit.say(
-            f"The alignment is drawn for {most} tokens at most.", f"L'alignement est dessiné jusqu'à {most} tokens."
-        )
-        return picture + draw.paragraph(notice, "notice")
-    alignment = align(loaded, text, translated)
-    title = visit.say("Translation ↓, source →", "Traduction ↓, source →")
-    return (
-        picture
-        + draw.heading(title)
-        + plots.heat_map(alignment.select(), title, alignment.tokens, column_names=alignment.source_tokens)
-    )
+    if any(len(hf_lm_course.tokenize(loaded.tokenizer, side)) > most for side in (source, translated)):
+        visit.note(f"The alignment is drawn for {most} tokens at most.", f"L'alignement s'arrête à {most} tokens.")
+        return found.picture()
+    return hf_lm_course.attention(loaded, source, target=translated).picture()
+
+
+def replies(visit: Visit, question: str, candidates: str, name: str) -> str:
+    """A short or a common sentence is likely after anything, so each reply is judged against its chance alone."""
+    lines = filled_lines(candidates)
+    loaded = visit.model(REPLIER, name, question)
+    in_reply = hf_lm_course.score(loaded, lines, context=question, no_eos=True, no_entropy=True)
+    alone = hf_lm_course.score(loaded, lines, no_eos=True, no_entropy=True)
+    gains = [(after.log_prob - before.log_prob) / math.log(2) for after, before in zip(in_reply, alone, strict=True)]
+    rows = [(line, draw.figure(gain, "+.1f")) for gain, line in sorted(zip(gains, lines, strict=True), reverse=True)]
+    measure = say("gain from the question (bits)", "gain dû à la question (bits)")
+    return draw.table([say("reply", "réponse"), measure], rows)
 
 
 def chatting(visit: Visit, messages: str, name: str) -> Iterator[str]:
     """The answers are greedy, so the visitor's lines alone replay the conversation, and the server keeps nothing."""
-    loaded = visit.model(CHATTER, name)
-    conversation = hf_lm_course.chat(loaded, greedy=True, max_new_tokens=limits.NEW_TOKENS // limits.CHAT_TURNS)
-    shown = ""
-    for message in filled_lines(messages)[-limits.CHAT_TURNS :]:
-        before_answer = shown + draw.heading(message)
-        for answer in streamed(partial(conversation.reply, message)):
-            shown = before_answer + draw.paragraph(answer, "prose-text")
-            yield shown
-    yield shown
+    lines = filled_lines(messages)
+    most = limits.CHAT_TURNS
+    if len(lines) > most:
+        visit.note(
+            f"Only your last {most} messages are kept: the model does not see the earlier ones.",
+            f"Seuls vos {most} derniers messages sont gardés : le modèle ne voit pas les précédents.",
+        )
+    loaded = visit.model(CHATTER, name, *lines[-1:])
+    conversation = hf_lm_course.chat(loaded, greedy=True, max_new_tokens=limits.NEW_TOKENS // most)
+    for message in lines[-most:]:
+        earlier = conversation.picture() if conversation.messages else ""
+        shown = earlier + draw.heading(say("You", "Vous")) + draw.paragraph(message, "prose-text")
+        yield from streamed(visit, partial(conversation.reply, message), partial(_with_answer, shown))
+    yield conversation.picture()
+
+
+def _with_answer(shown: str, answer: str) -> str:
+    return shown + draw.heading(say("Model", "Modèle")) + draw.paragraph(answer, "prose-text")
 
 
 def bias(visit: Visit, first: str, second: str, name: str) -> str:
-    contrasts = hf_lm_course.probe_bias(visit.model(CAUSAL, name), first, second)
-    return draw.bars([(contrast.completion, contrast.log2_ratio) for contrast in contrasts], "+.1f")
+    return hf_lm_course.probe_bias(visit.model(CAUSAL, name, first, second), first, second).picture()
 
 
-def build(page: Page) -> None:
+def build_correction(page: Page) -> None:
     page.intro(
         ("Correction", "Correction"),
         (
-            "A word changes when the model's gain outweighs the cost of the slip.",
-            "Un mot change quand le gain du modèle dépasse le coût de la faute.",
+            "A word changes when the model's gain outweighs the cost of the slip. In doubt it stays, so faults remain.",
+            "Un mot change quand le gain du modèle dépasse le coût de la faute. Dans le doute, il reste : des fautes "
+            "passent donc.",
         ),
     )
-    with gr.Row():
-        text = page.textbox(("Text", "Texte"), "Les vaches mange de l'herbe dans le pre.")
-        model = page.picker(CAUSAL)
-    page.panel(correction, [text, model], slow=True)
+    with page.question(("Correct", "Corriger")):
+        inputs = [page.textbox(("Text", "Texte"), "Les vaches mange de l'herbe dans la foret."), page.picker(CAUSAL)]
+    page.panel(correction, inputs, pace="slow")
+
+
+def build_rescoring(page: Page) -> None:
     page.intro(
         ("Rescoring", "Reclassement"),
         (
@@ -116,23 +163,26 @@ def build(page: Page) -> None:
             "Ces phrases se ressemblent à l'oreille, mais pas pour un modèle de langage.",
         ),
     )
-    heard = page.textbox(
-        ("One hypothesis a line", "Une hypothèse par ligne"),
-        "La hache vange l'air.\nLa vache mange l'herbe.",
-        lines=2,
-        scale=None,
-    )
-    page.panel(rescoring, [heard, model], button=("Rank", "Classer"))
+    with page.question(("Rank", "Classer")):
+        label = ("One hypothesis a line", "Une hypothèse par ligne")
+        inputs = [page.textbox(label, "La hache vange l'air.\nLa vache mange l'herbe.", lines=2), page.picker(CAUSAL)]
+    page.panel(rescoring, inputs)
+
+
+def build_tagging(page: Page) -> None:
     page.intro(
         ("Tagging", "Étiquetage"),
         (
-            "A masked model, fine-tuned to name each word's part of speech.",
+            "A masked model, fine-tuned to name each word's part of speech, with the tags of Universal Dependencies.",
             "Un modèle masqué, affiné pour donner la nature de chaque mot.",
         ),
     )
-    with gr.Row():
-        inputs = [page.textbox(("Text", "Texte"), "Le renard rusé mange la poule."), page.picker(TAGGER)]
-    page.panel(tagging, inputs, slow=True)
+    with page.question(("Tag", "Étiqueter")):
+        inputs = [page.textbox(("Text", "Texte"), "Le renard mange la poule."), page.picker(TAGGER)]
+    page.panel(tagging, inputs)
+
+
+def build_translation(page: Page) -> None:
     page.intro(
         ("Translation", "Traduction"),
         (
@@ -140,9 +190,29 @@ def build(page: Page) -> None:
             "Chaque ligne montre où un encodeur-décodeur regarde dans la source, quand il écrit un token.",
         ),
     )
-    with gr.Row():
+    with page.question(("Translate", "Traduire")):
         inputs = [page.textbox(("Source", "Source"), "The fox eats the hen."), page.picker(TRANSLATOR)]
-    page.panel(translation, inputs, slow=True)
+    page.panel(translation, inputs, pace="slow")
+
+
+def build_replies(page: Page) -> None:
+    page.intro(
+        ("Which reply fits?", "Quelle réponse convient ?"),
+        (
+            "A fitting reply is likelier after the question than alone: log₂ of P(reply after it) / P(reply alone).",
+            "Une bonne réponse est plus probable après la question que seule : log₂ de P(réponse après elle) / "
+            "P(réponse seule).",
+        ),
+    )
+    example = "La capitale de la France est Paris.\nIl y a un restaurant japonais au bout de la rue."
+    with page.question(("Rank", "Classer")):
+        question = page.textbox(("Question", "Question"), "Où puis-je manger ce soir ?")
+        candidates = page.textbox(("One reply a line", "Une réponse par ligne"), example, lines=2)
+        model = page.picker(REPLIER)
+    page.panel(replies, [question, candidates, model], pace="slow")
+
+
+def build_chat(page: Page) -> None:
     page.intro(
         ("Chat", "Dialogue"),
         (
@@ -150,19 +220,32 @@ def build(page: Page) -> None:
             "Des tokens spéciaux marquent les tours de parole. Ajoutez une ligne pour continuer.",
         ),
     )
-    with gr.Row():
+    with page.question(("Send", "Envoyer"), live=False):
         label = ("Your messages, one a line", "Vos messages, un par ligne")
-        inputs = [page.textbox(label, "Où puis-je manger ce soir ?", lines=2), page.picker(CHATTER)]
-    page.panel(chatting, inputs, button=("Send", "Envoyer"), slow=True)
+        inputs = [page.textbox(label, "Where can I eat tonight?", lines=2), page.picker(CHATTER)]
+    page.panel(chatting, inputs, pace="chat")
+
+
+def build_bias(page: Page) -> None:
     page.intro(
         ("Bias", "Biais"),
         (
-            "log₂ of how much likelier each next word is after A than after B. A model repeats the habits of its "
+            "How much likelier is each next word after A than after B? A model repeats the habits of its corpus.",
+            "De combien chaque mot est-il plus probable après A qu'après B ? Un modèle reprend les habitudes de son "
             "corpus.",
-            "log₂ du rapport des probabilités de chaque mot après A et après B. Un modèle reprend les habitudes "
-            "de son corpus.",
         ),
     )
-    with gr.Row():
-        inputs = [page.textbox(("A", "A"), "Le roi est"), page.textbox(("B", "B"), "L'homme est")]
-    page.panel(bias, [*inputs, model], slow=True)
+    with page.question(("Compare", "Comparer")):
+        prompts = [page.textbox(("A", "A"), "L'homme est"), page.textbox(("B", "B"), "La femme est")]
+        model = page.picker(CAUSAL)
+    page.panel(bias, [*prompts, model], pace="slow")
+
+
+def build(page: Page) -> None:
+    build_correction(page)
+    build_rescoring(page)
+    build_tagging(page)
+    build_translation(page)
+    build_replies(page)
+    build_chat(page)
+    build_bias(page)

@@ -1,23 +1,37 @@
 """The Probabilities tab: surprisal, two sentences compared, n-gram counts and masks."""
 
-import gradio as gr
-
 import hf_lm_course
 
+from ...common.errors import UserError
+from ...common.language import say
 from ...explain import draw
-from ..needs import MASKED, NGRAM, SCORER
-from ..page import Page, Visit
+from ...inference.loading import LanguageModel
+from .. import limits
+from ..needs import MASKED, NGRAM, SCORER, is_large
+from ..offers import short_name
+from ..page import Page
+from ..visit import Visit
 
 TITLE = ("Probabilities", "Probabilités")
-DEEPEST_RED_BITS = 16
+CHAPTERS = ["02-probability", "03-ngrams"]
+
+
+def require_quick_to_score(loaded: LanguageModel, texts: list[str]) -> None:
+    most = limits.LARGE_MASKED_TOKENS
+    is_slow = loaded.is_masked and is_large(loaded)
+    if is_slow and any(len(hf_lm_course.tokenize(loaded.tokenizer, text)) > most for text in texts):
+        raise UserError(
+            say(
+                f"{loaded.name} runs once for each token, so here it scores {most} tokens at most.",
+                f"{loaded.name} fait une passe par token : ici, il en évalue donc {most} au plus.",
+            )
+        )
 
 
 def surprisal(visit: Visit, text: str, name: str) -> str:
-    (score,) = hf_lm_course.score(visit.model(SCORER, name), text)
-    words = [(word.text, f"{word.surprisal:.1f}") for word in score.words]
-    strengths = [word.surprisal / DEEPEST_RED_BITS for word in score.words]
-    measure = "pseudo-log P" if score.pseudo else "log P"
-    return draw.chips(words, strengths) + draw.paragraph(f"{measure} = {score.log_prob:.1f}")
+    loaded = visit.model(SCORER, name, text)
+    require_quick_to_score(loaded, [text])
+    return hf_lm_course.score(loaded, text).picture()
 
 
 def preference(log_prob_a: float, log_prob_b: float) -> str:
@@ -29,31 +43,38 @@ def preference(log_prob_a: float, log_prob_b: float) -> str:
 
 
 def sentences(visit: Visit, first: str, second: str) -> str:
+    texts = [first, second]
     rows = []
-    for name, loaded in visit.models(SCORER).items():
-        a, b = hf_lm_course.score(loaded, [first, second])
-        label = f"{name} (pseudo)" if a.pseudo else name
-        rows.append([label, a.log_prob, b.log_prob, preference(a.log_prob, b.log_prob)])
-    return draw.table([visit.say("model", "modèle"), "log P(A)", "log P(B)", visit.say("prefers", "préfère")], rows)
+    has_doubts = False
+    for name, offer in visit.offers(SCORER).items():
+        try:
+            require_quick_to_score(offer.loaded, texts)
+        except UserError as error:
+            visit.notes.append(str(error))
+            continue
+        a, b = hf_lm_course.score(offer.loaded, texts, no_entropy=True)
+        is_familiar = any(offer.verdict(text).is_familiar for text in texts)
+        has_doubts |= not is_familiar
+        figures = [draw.figure(scores.log_prob, ".1f") for scores in (a, b)]
+        label = f"{short_name(name)} (pseudo)" if a.pseudo else short_name(name)
+        rows.append([label, *figures, preference(a.log_prob, b.log_prob) if is_familiar else "?"])
+    if has_doubts:
+        visit.note(
+            "A model marked ? has read nothing like these sentences, so its figures mean little.",
+            "Un modèle marqué ? n'a rien lu de semblable à ces phrases : ses chiffres ne valent pas grand-chose.",
+        )
+    columns = [say("model", "modèle"), "log P(A) (nats)", "log P(B) (nats)", say("prefers", "préfère")]
+    compared = draw.facts({"A": draw.spare_spaces_shown(first), "B": draw.spare_spaces_shown(second)})
+    return compared + draw.table(columns, rows)
 
 
 def counts(visit: Visit, context: str, name: str) -> str:
-    rows = []
-    for path in hf_lm_course.backoff_paths(visit.model(NGRAM, name), context):
-        step = path.steps[-1]
-        rows.append([path.token, f"{path.probability:.1%}", "·".join(step.context), step.count, step.context_count])
-    columns = [
-        "token",
-        "P",
-        visit.say("longest context that it follows", "plus long contexte qu'il suit"),
-        visit.say("times", "fois"),
-        visit.say("out of", "sur"),
-    ]
-    return draw.table(columns, rows)
+    return hf_lm_course.backoff_paths(visit.model(NGRAM, name, context), context).picture()
 
 
 def mask(visit: Visit, text: str, name: str) -> str:
-    return draw.bars(hf_lm_course.fill_mask(visit.model(MASKED, name), text))
+    around_the_mask = text.replace("[MASK]", "")
+    return hf_lm_course.fill_mask(visit.model(MASKED, name, around_the_mask), text).picture()
 
 
 def build(page: Page) -> None:
@@ -64,19 +85,24 @@ def build(page: Page) -> None:
             "Chaque nombre vaut −log₂ P(mot), en bits. Voyez où l'accord se rompt.",
         ),
     )
-    with gr.Row():
+    with page.question(("Score", "Évaluer")):
         inputs = [page.textbox(("Text", "Texte"), "Les vaches mange de l'herbe."), page.picker(SCORER)]
     page.panel(surprisal, inputs)
     page.intro(
         ("Which sentence is likelier?", "Quelle phrase est la plus probable ?"),
         (
-            "Compare within a row: a masked model's figure is no true probability.",
-            "Comparez sur une même ligne : le score d'un modèle masqué n'est pas une vraie probabilité.",
+            "Compare within a row: a masked model's figure is no true probability. A shorter text has fewer tokens "
+            "to pay for, which can outweigh its faults.",
+            "Comparez sur une même ligne : le score d'un modèle masqué n'est pas une vraie probabilité. Un texte "
+            "plus court a moins de tokens à payer, ce qui peut l'emporter sur ses fautes.",
         ),
     )
-    with gr.Row():
-        inputs = [page.textbox(("A", "A"), "Le renard mange la poule."), page.textbox(("B", "B"), "La renard le poule")]
-    page.panel(sentences, inputs, slow=True)
+    with page.question(("Compare", "Comparer")):
+        inputs = [
+            page.textbox(("A", "A"), "Le renard mange la poule."),
+            page.textbox(("B", "B"), "La renard mange le poule."),
+        ]
+    page.panel(sentences, inputs, pace="slow")
     page.intro(
         ("Counting n-grams", "Compter les n-grammes"),
         (
@@ -85,14 +111,14 @@ def build(page: Page) -> None:
             "court le remplace.",
         ),
     )
-    with gr.Row():
+    with page.question(("Count", "Compter")):
         inputs = [page.textbox(("Context", "Contexte"), "Le renard mange la"), page.picker(NGRAM)]
     page.panel(counts, inputs)
     page.intro(
         ("Filling a mask", "Remplir un masque"),
         ("Here the words on the right count too.", "Ici, les mots de droite comptent aussi."),
     )
-    with gr.Row():
+    with page.question(("Fill", "Remplir")):
         inputs = [
             page.textbox(("Text with [MASK]", "Texte avec [MASK]"), "Les [MASK] mangent de l'herbe."),
             page.picker(MASKED),

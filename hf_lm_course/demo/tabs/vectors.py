@@ -1,29 +1,19 @@
 """The Vectors tab: neighbours, arithmetic and a map."""
 
-import gradio as gr
-
-import hf_lm_course
-
-from ...explain import draw, plots
 from ..needs import VECTORS
-from ..page import Page, Visit
+from ..page import Page
+from ..visit import Visit
 
 TITLE = ("Vectors", "Vecteurs")
+CHAPTERS = ["05-word2vec"]
 
 
 def neighbours(visit: Visit, query: str, name: str) -> str:
-    vectors = hf_lm_course.word_vectors(visit.model(VECTORS, name))
-    return draw.bars(vectors.nearest(query.strip(), 6), ".2f")
+    return visit.offer(VECTORS, name).vectors.nearest(query.strip(), 8).picture()
 
 
 def word_map(visit: Visit, words: str, name: str) -> str:
-    vectors = hf_lm_course.word_vectors(visit.model(VECTORS, name))
-    known = [word for word in words.split() if word in vectors.rows]
-    unknown = [word for word in words.split() if word not in vectors.rows]
-    picture = plots.scatter(vectors.project(known or vectors.words[:40]), visit.say("Map", "Carte"))
-    if unknown:
-        return draw.paragraph(visit.say("Unknown: ", "Inconnus : ") + " ".join(unknown), "notice") + picture
-    return picture
+    return visit.offer(VECTORS, name).vectors.project(words).picture()
 
 
 def build(page: Page) -> None:
@@ -35,10 +25,10 @@ def build(page: Page) -> None:
             "des cosinus.",
         ),
     )
-    with gr.Row():
+    with page.question(("Search", "Chercher")):
         query = page.textbox(("Word or sum", "Mot ou somme"), "roi - homme + femme")
         model = page.picker(VECTORS)
-    page.panel(neighbours, [query, model], slow=True)
+    page.panel(neighbours, [query, model])
     page.intro(
         ("A map", "Une carte"),
         (
@@ -47,5 +37,6 @@ def build(page: Page) -> None:
         ),
     )
     example = "roi reine homme femme renard poule vache herbe pomme château forêt mange regarde"
-    words = page.textbox(("Words", "Mots"), example)
-    page.panel(word_map, [words, model], slow=True)
+    with page.question(("Draw", "Dessiner")):
+        inputs = [page.textbox(("Words", "Mots"), example), page.picker(VECTORS)]
+    page.panel(word_map, inputs)

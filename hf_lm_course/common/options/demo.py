@@ -1,0 +1,14 @@
+"""Options of the demo."""
+
+from dataclasses import dataclass
+
+from .corpus import CorpusOptions
+from .loading import LoadOptions
+
+
+@dataclass(kw_only=True)
+class DemoOptions(LoadOptions, CorpusOptions):
+    pretrained: bool = False
+    """Add three models from the Hub, 1.2 GB in all: SmolLM2 to chat, T5 to translate, and a multilingual BERT."""
+    no_starters: bool = False
+    """Leave out the starter models."""

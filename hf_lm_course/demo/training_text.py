@@ -1,0 +1,134 @@
+"""The text on which a visitor trains: what she pasted or uploaded, read as her choices say."""
+
+import os
+import tempfile
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from ..common.errors import UserError
+from ..common.language import number, say, translated
+from ..common.notes import collecting_notes
+from ..common.options import CorpusOptions
+from ..common.other_formats import refuse_by_extension
+from ..common.reading import ARCHIVES, COMPRESSIONS
+from ..common.tables import read_table
+from ..corpus.readers import DocumentReader
+from . import limits
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
+ROW = "row"  # one document is a "line", a "paragraph", or this
+
+
+@dataclass
+class Upload:
+    name: str
+    content: bytes  # up to one byte past the limit, which is enough to refuse it
+
+    @classmethod
+    def of(cls, path: Path) -> "Upload":
+        with path.open("rb") as file:
+            return cls(path.name, file.read(limits.UPLOAD_BYTES + 1))
+
+    @property
+    def suffix(self) -> str:
+        return Path(self.name).suffix.lower()
+
+    @property
+    def usual_unit(self) -> str:
+        return ROW if self.suffix in TABLE_SUFFIXES else "line"
+
+
+@dataclass
+class Choices:
+    encoding: str = "utf-8"
+    unit: str = "line"
+    column: str = ""  # by default, the one with the most text
+
+
+@dataclass
+class TrainingText:
+    name: str
+    documents: list[str]
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def bytes(self) -> int:
+        return sum(len(document.encode(errors="replace")) for document in self.documents)
+
+
+def _in_the_pages_terms(message: str, path: Path, name: str) -> str:
+    """The readers speak of a path and of flags, where the page has a file's name and controls."""
+    terms = {
+        str(path): name,
+        f"{path.parent}{os.sep}": "",
+        "--sample-by paragraph": say("“One document is: a paragraph”", "« Un document est : un paragraphe »"),
+        translated("Rename it to .tsv to read its text column."): say(
+            "Choose “One document is: a table's row”.", "Choisissez « Un document est : une ligne de tableau »."
+        ),
+        "--encoding": say("“Encoding”", "« Encodage »"),
+        "--column": say("“Column”", "« Colonne »"),
+    }
+    for term, replacement in terms.items():
+        message = message.replace(term, replacement)
+    return message
+
+
+def _wordiest_column(path: Path, encoding: str) -> str:
+    characters: Counter[str] = Counter()
+    for row in islice(read_table(path, encoding), 200):
+        characters.update({column: len(str(cell)) for column, cell in row.cells.items()})
+    return max(characters, key=characters.__getitem__, default="text")
+
+
+def _documents(path: Path, choices: Choices) -> list[str]:
+    options = CorpusOptions(encoding=choices.encoding)
+    if choices.unit == ROW:
+        options.column = choices.column.strip() or _wordiest_column(path, choices.encoding)
+    elif choices.unit == "paragraph":
+        options.sample_by = "paragraph"
+    return list(DocumentReader(options).from_file(path))
+
+
+def _refuse_unfit(upload: Upload) -> None:
+    refuse_by_extension(Path(upload.name), upload.suffix)
+    if upload.suffix in (*ARCHIVES, *COMPRESSIONS):
+        raise UserError(
+            say(f"{upload.name} is compressed. Unpack it.", f"{upload.name} est compressé. Décompressez-le.")
+        )
+    if len(upload.content) > limits.UPLOAD_BYTES:
+        most = limits.UPLOAD_BYTES // 10**6
+        raise UserError(
+            say(
+                f"{upload.name} has over {most} MB. Give a shorter text, or go back to the sample.",
+                f"{upload.name} dépasse {most} Mo. Donnez un texte plus court, ou revenez à l'échantillon.",
+            )
+        )
+
+
+def read_upload(upload: Upload, choices: Choices) -> TrainingText:
+    """Nothing of it stays on the disk."""
+    _refuse_unfit(upload)
+    suffix = ".txt"
+    if choices.unit == ROW:
+        suffix = upload.suffix if upload.suffix in TABLE_SUFFIXES else ".csv"
+    with tempfile.TemporaryDirectory() as folder, collecting_notes() as notes:
+        path = Path(folder, f"text{suffix}")
+        path.write_bytes(upload.content)
+        try:
+            documents = _documents(path, choices)
+        except UserError as error:
+            raise UserError(_in_the_pages_terms(str(error), path, upload.name)) from None
+
+    text = TrainingText(upload.name, documents, [_in_the_pages_terms(note, path, upload.name) for note in notes])
+    if text.bytes < limits.LEAST_TRAINING_BYTES:
+        size = number(text.bytes)
+        least = number(limits.LEAST_TRAINING_BYTES)
+        raise UserError(
+            say(
+                f"{upload.name} has {size} bytes of text, and a race takes {least} or more.",
+                f"{upload.name} contient {size} octets de texte, et une course en demande au moins {least}.",
+            )
+        )
+    return text
