@@ -15,6 +15,15 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
+# A new process's peak memory starts at its parent's size. So a tiny parent starts each command, and reports its peak.
+LAUNCHER = """
+import os, sys
+report, *command = sys.argv[1:]
+_, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
+with open(report, "w") as file:
+    file.write(str(usage.ru_maxrss * 1024))
+sys.exit(status != 0)
+"""
 
 
 def make_parser(description: str | None, repeats: int = 3) -> argparse.ArgumentParser:
@@ -40,20 +49,21 @@ def measure(*command: object, stdin: Path | None = None, cache: Path | None = No
     words = [str(word) for word in command]
     with (
         tempfile.TemporaryDirectory() as empty,
+        tempfile.NamedTemporaryFile("r", encoding="utf-8") as peak,
         tempfile.TemporaryFile("w+", encoding="utf-8") as output,
         tempfile.TemporaryFile("w+", encoding="utf-8") as errors,
         open(stdin or os.devnull, "rb") as source,
     ):
         env = os.environ | {"HF_LM_COURSE_CACHE": str(cache or empty)}
         began = time.perf_counter()
-        process = subprocess.Popen(words, stdin=source, stdout=output, stderr=errors, env=env)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
+        launched = [sys.executable, "-S", "-c", LAUNCHER, peak.name, *words]
+        process = subprocess.run(launched, stdin=source, stdout=output, stderr=errors, env=env)
         seconds = time.perf_counter() - began
         if process.returncode:
             errors.seek(0)
             sys.exit(f"{' '.join(words)} failed:\n{errors.read()[-2000:]}")
         output.seek(0)
-        return Measured(seconds, usage.ru_maxrss * 1024, output.read())
+        return Measured(seconds, int(peak.read()), output.read())
 
 
 def hf_lm(*arguments: object, cache: Path | None = None, **settings: object) -> Measured:
