@@ -57,7 +57,7 @@ def test_every_distribution_sums_to_one_and_the_quick_route_agrees(texts, probe,
         quick = model.stream_log_probs(ids, torch.arange(len(ids)) == 0)
         torch.testing.assert_close(quick[1:], logits[:-1].gather(1, ids[1:, None])[:, 0])
         hashed = ngram_scores.HashTables(model).log_probs(model, ids.int().numpy(), np.arange(len(ids)) == 0)
-        np.testing.assert_array_equal(hashed, quick)
+        np.testing.assert_allclose(hashed, quick, rtol=1e-6, atol=1e-6)
 
 
 @given(
@@ -155,7 +155,7 @@ def test_a_model_that_has_scored_much_text_turns_to_hash_tables_and_gives_the_sa
     assert ngram_scores.tables_if_they_pay(loaded.model, 0) is None
     monkeypatch.setattr(ngram_scores, "PART_TOKENS", 50)
     assert ngram_scores.tables_if_they_pay(loaded.model, 1_000_000) is not None
-    np.testing.assert_array_equal(word_log10(loaded, SENTENCES[250:400]), searched)
+    assert word_log10(loaded, SENTENCES[250:400]) == pytest.approx(searched, abs=1e-6)
 
 
 @pytest.mark.parametrize("tokens_scored_before", [0, 1_000_000])

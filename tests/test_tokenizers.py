@@ -2,6 +2,7 @@ import json
 import random
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from helpers import SENTENCES, tokenizer_for, write
 from hypothesis import example, given
@@ -180,7 +181,7 @@ def test_chunks_are_numbered_alike_across_batches_even_when_the_table_starts_afr
         numbering = chunks.ChunkNumbering()
         known = []
         for texts in batches:
-            found = numbering.split(texts)
+            found = numbering.split(pa.array(texts, pa.large_string()))
             known[found.first_new :] = found.new
             assert len(set(known)) == len(known)
             for text, start, stop in zip(texts, found.text_offsets[:-1], found.text_offsets[1:], strict=True):

@@ -13,6 +13,7 @@ from ..corpus.documents import cut
 from ..inference.causal_scores import causal_log_probs
 from ..inference.loading import LanguageModel, ModelSource, load_model, token_counts
 from ..inference.masked_scores import pseudo_log_probs, require_short_texts
+from ..inference.ngram_scores import expect_text
 from ..inference.pair_ids import reads_sources
 from ..tokenization.ids import TokenStream, is_lossy, tokenize_corpus, unknown_id
 from .figures import Evaluation, perplexity_of
@@ -56,6 +57,7 @@ def evaluate(
 
 
 def _evaluate_documents(loaded: LanguageModel, documents: Corpus, options: EvalOptions) -> Evaluation:
+    expect_text(loaded.model, documents.bytes)
     stream = tokenize_corpus(documents, loaded.tokenizer)
     if loaded.is_masked:
         require_short_texts(loaded, stream)

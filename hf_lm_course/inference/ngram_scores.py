@@ -12,7 +12,8 @@ from ..common.arrays import Flags, Floats, Ids, Scores
 from ..models.ngram import ABSENT, NgramForCausalLM
 from ..tokenization.ids import TokenStream
 
-PART_TOKENS = 2**17
+PART_TOKENS = 2**16
+MOST_BYTES_FOR_A_TOKEN = 8  # on average, even for whole words
 SLOTS_FOR_A_NODE = 2
 # The tables take a while to build. That pays once a model has scored this many tokens, and this share of its n-grams.
 FEWEST_TOKENS_FOR_TABLES = 500_000
@@ -29,8 +30,9 @@ class HashTables:
         self.kernels = kernels
         self.keys = model.keys.numpy()
         ends = np.cumsum(model.config.ngram_counts).tolist()
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            self.tables = list(pool.map(self.build, pairwise(ends)))
+        pool = ThreadPoolExecutor(torch.get_num_threads())
+        self.tables = [pool.submit(self.build, nodes) for nodes in pairwise(ends)]
+        pool.shutdown(wait=False)  # they are built while the caller goes on
 
     def build(self, nodes: tuple[int, int]) -> np.ndarray:
         start, stop = nodes
@@ -40,14 +42,12 @@ class HashTables:
 
     def log_probs(self, model: NgramForCausalLM, tokens: Ids, is_first: Flags) -> Floats:
         """As the model's own `stream_log_probs`."""
-        arrays = (self.keys, model.log_probs.numpy(), model.backoffs.numpy())
-        scores = model.log_probs.numpy().take(tokens)
-        nodes = tokens.astype(np.int64)
-        for slots in self.tables:
-            contexts = np.roll(nodes, 1)
+        nodes = [tokens.astype(np.int64)]
+        for table in self.tables:
+            contexts = np.roll(nodes[-1], 1)
             contexts[is_first] = ABSENT
-            nodes = self.kernels.extend(slots, *arrays, model.config.vocab_size, tokens, contexts, scores)
-        return scores
+            nodes.append(self.kernels.find(table.result(), self.keys, model.config.vocab_size, contexts, tokens))
+        return self.kernels.back_off(np.stack(nodes), is_first, model.log_probs.numpy(), model.backoffs.numpy())
 
 
 _tokens_scored: WeakKeyDictionary[PreTrainedModel, int] = WeakKeyDictionary()
@@ -64,6 +64,11 @@ def tables_if_they_pay(model: PreTrainedModel, new_tokens: int) -> HashTables | 
     if model not in _tables:
         _tables[model] = HashTables(model)
     return _tables[model]
+
+
+def expect_text(model: PreTrainedModel, text_bytes: int) -> None:
+    """If the model will want hash tables for this text, have them built while it is being tokenized."""
+    tables_if_they_pay(model, text_bytes // MOST_BYTES_FOR_A_TOKEN)
 
 
 def streamed_log_probs(model: PreTrainedModel, stream: TokenStream) -> Scores:

@@ -60,39 +60,51 @@ def likely_slot(slots: Slots, slot: int, key: int) -> int:
 
 
 @compiled
-def extend(
-    slots: Slots,
-    keys: Integers,
-    log_probs: Floats,
-    backoffs: Floats,
-    vocab_size: int,
-    tokens: NDArray[np.int32],
-    contexts: Integers,
-    scores: Floats,
-) -> Integers:
-    """Go up one order: the node of each context followed by its token. `scores` move up too, in place."""
+def find(slots: Slots, keys: Integers, vocab_size: int, contexts: Integers, tokens: NDArray[np.int32]) -> Integers:
+    """The node of each context followed by its token, or ABSENT."""
     nodes = np.full(len(tokens), ABSENT)
     places = np.flatnonzero(contexts != ABSENT)
     wanted = np.empty(BATCH, np.int64)
     likely = np.empty(BATCH, np.int64)
     for start in range(0, len(places), BATCH):
-        batch = places[start : start + BATCH]
-        for index, place in enumerate(batch):
+        count = min(BATCH, len(places) - start)
+        for index in range(count):
+            place = places[start + index]
             wanted[index] = (contexts[place] + 1) * vocab_size + tokens[place]
             prefetch(slots, first_slot(wanted[index], len(slots)))
-        for index, place in enumerate(batch):
+        for index in range(count):
             likely[index] = likely_slot(slots, first_slot(wanted[index], len(slots)), wanted[index])
             prefetch(keys, slots[likely[index]] // TAGS)
-            prefetch(log_probs, slots[likely[index]] // TAGS)
-            prefetch(backoffs, contexts[place])
-        for index, place in enumerate(batch):
+        for index in range(count):
             slot = likely[index]
             while slots[slot] != EMPTY and keys[slots[slot] // TAGS] != wanted[index]:
                 slot = likely_slot(slots, next_slot(slot, len(slots)), wanted[index])
-            node = ABSENT if slots[slot] == EMPTY else slots[slot] // TAGS
-            nodes[place] = node
-            if node == ABSENT or math.isnan(log_probs[node]):
-                scores[place] += backoffs[contexts[place]]
-            else:
-                scores[place] = log_probs[node]
+            if slots[slot] != EMPTY:
+                nodes[places[start + index]] = slots[slot] // TAGS
     return nodes
+
+
+@compiled
+def back_off(nodes: Integers, is_first: NDArray[np.bool_], log_probs: Floats, backoffs: Floats) -> Floats:
+    """Each token's score, where nodes[n - 1, i] is the n-gram that ends at token i, or ABSENT.
+
+    It is that of the longest n-gram which has a probability, plus the back-off weights of all the longer contexts.
+    """
+    order, length = nodes.shape
+    scores = np.zeros(length, np.float32)
+    for place in range(length):
+        ahead = min(place + BATCH, length - 1)
+        for n in range(order - 1, -1, -1):
+            if nodes[n, ahead] != ABSENT:
+                prefetch(log_probs, nodes[n, ahead])
+                break
+            prefetch(backoffs, nodes[n - 1, ahead - 1])
+
+        for n in range(order - 1, -1, -1):
+            node = nodes[n, place]
+            if node != ABSENT and (n == 0 or not math.isnan(log_probs[node])):
+                scores[place] += log_probs[node]
+                break
+            if not is_first[place] and nodes[n - 1, place - 1] != ABSENT:
+                scores[place] += backoffs[nodes[n - 1, place - 1]]
+    return scores

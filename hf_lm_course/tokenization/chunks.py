@@ -49,12 +49,14 @@ class ChunkNumbering:
         self.bounds = np.zeros(most_chunks + 1, np.int64)
         self.known = 0
 
-    def split(self, texts: list[str]) -> Chunks:
+    def split(self, texts: pa.LargeStringArray) -> Chunks:
         from ..kernels.chunks import number_chunks
 
-        _, offset_buffer, text_buffer = pa.array(texts, pa.large_string()).buffers()
-        offsets = np.frombuffer(offset_buffer, np.int64)[: len(texts) + 1]
-        text = np.frombuffer(text_buffer, np.uint8)[: offsets[-1]]
+        _, offset_buffer, text_buffer = texts.buffers()
+        offsets = np.frombuffer(offset_buffer, np.int64)[texts.offset : texts.offset + len(texts) + 1]
+        text = np.frombuffer(text_buffer, np.uint8)[offsets[0] : offsets[-1]]
+        offsets = offsets - offsets[0]
+        text.flags.writeable = False  # as a mapped file's is, so that one compiled kernel serves both
 
         most_new = len(text) // 2 + len(texts)
         has_bounds = self.known + most_new < len(self.bounds)

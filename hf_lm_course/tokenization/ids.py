@@ -9,6 +9,8 @@ from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from filelock import FileLock
 from tokenizers import Tokenizer, models, processors
 from transformers import PreTrainedTokenizerBase
@@ -190,20 +192,31 @@ def _write_stream(corpus: Corpus, tokenizer: PreTrainedTokenizerBase, ids_path: 
             written += len(ids)
 
 
-class _Pieces(NamedTuple):
+class Pieces(NamedTuple):
     """A batch of texts, each a document or a part of a long one."""
 
-    texts: list[str]
+    texts: pa.LargeStringArray
     opens: Flags  # whether each is the first of its document
     closes: Flags
 
 
-def _batches_of_pieces(corpus: Corpus) -> Iterator[_Pieces]:
+def batches_of_pieces(corpus: Corpus) -> Iterator[Pieces]:
+    """The corpus's own batches, where no document needs cutting. Those never become Python strings."""
+    for batch in corpus.table.to_batches():
+        documents = batch["text"]
+        if pc.max(pc.binary_length(documents)).as_py() <= PIECE_CHARACTERS:
+            whole = np.ones(len(documents), bool)
+            yield Pieces(documents, whole, whole)
+        else:
+            yield from _cut_into_batches(documents.to_pylist())
+
+
+def _cut_into_batches(documents: list[str]) -> Iterator[Pieces]:
     previous_closed = True
     closes: list[bool] = []
 
     def pieces() -> Iterator[str]:
-        for text in corpus:
+        for text in documents:
             characters_left = len(text)
             for piece in cut(text, PIECE_CHARACTERS):
                 characters_left -= len(piece)
@@ -211,7 +224,7 @@ def _batches_of_pieces(corpus: Corpus) -> Iterator[_Pieces]:
                 yield piece
 
     for batch in batched(pieces(), BATCH_CHARACTERS):
-        yield _Pieces(batch, np.array([previous_closed, *closes[:-1]]), np.array(closes))
+        yield Pieces(pa.array(batch, pa.large_string()), np.array([previous_closed, *closes[:-1]]), np.array(closes))
         previous_closed = closes[-1]
         closes.clear()
 
@@ -221,8 +234,8 @@ def _encode_blocks(corpus: Corpus, tokenizer: PreTrainedTokenizerBase) -> Iterat
     if is_word_level(tokenizer):
         yield from _encode_by_chunk(corpus, tokenizer)
         return
-    for batch in _batches_of_pieces(corpus):
-        ids, offsets = flatten(encode(tokenizer, batch.texts))
+    for batch in batches_of_pieces(corpus):
+        ids, offsets = flatten(encode(tokenizer, batch.texts.to_pylist()))
         yield _insert_boundaries(tokenizer, ids, offsets, batch.opens, batch.closes)
 
 
@@ -230,11 +243,23 @@ def _encode_by_chunk(corpus: Corpus, tokenizer: PreTrainedTokenizerBase) -> Iter
     """A word-level tokenizer never looks across white space, so each distinct chunk needs tokenizing only once."""
     numbering = ChunkNumbering()
     ids_of_chunks = Rows()
-    split_batches = ((batch, numbering.split(batch.texts)) for batch in _batches_of_pieces(corpus))
+    split_batches = ((batch, numbering.split(batch.texts)) for batch in batches_of_pieces(corpus))
     for batch, chunks in one_ahead(split_batches):
-        ids_of_chunks.replace_from(chunks.first_new, encode(tokenizer, chunks.new))
+        ids_of_chunks.replace_from(chunks.first_new, _encode_chunks(tokenizer, chunks.new))
         ids, chunk_offsets = ids_of_chunks.take(chunks.occurrences)
         yield _insert_boundaries(tokenizer, ids, chunk_offsets[chunks.text_offsets], batch.opens, batch.closes)
+
+
+def _encode_chunks(tokenizer: PreTrainedTokenizerBase, chunks: list[str]) -> list[list[int]]:
+    """For the `whitespace` kind, a chunk that the vocabulary holds is that one token, and a look-up is far quicker."""
+    backend = plain_backend(tokenizer)
+    if tokenizer.kind != "whitespace" or backend.normalizer is not None:
+        return encode(tokenizer, chunks)
+    added = backend.get_added_tokens_decoder()  # a text that spells one of these is no such token
+    tokens = [backend.token_to_id(chunk) for chunk in chunks]
+    is_plain = [token is not None and token not in added for token in tokens]
+    others = iter(encode(tokenizer, [chunk for chunk, plain in zip(chunks, is_plain, strict=True) if not plain]))
+    return [[token] if plain else next(others) for token, plain in zip(tokens, is_plain, strict=True)]
 
 
 def _insert_boundaries(

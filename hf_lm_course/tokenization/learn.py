@@ -17,7 +17,7 @@ from ..corpus.documents import batched, cut
 from ..models import CourseTokenizer
 from .build import DEFAULT_BPE_SIZE, KINDS, TokenizerKind, assemble, backend, wrap
 from .chunks import ChunkNumbering, one_ahead
-from .ids import PIECE_CHARACTERS
+from .ids import PIECE_CHARACTERS, batches_of_pieces
 
 __all__ = ["DEFAULT_BPE_SIZE", "learn_tokenizer", "merges_of", "normalized", "pieces", "split_words"]
 
@@ -106,7 +106,7 @@ def count_chunks(corpus: Corpus) -> Iterator[tuple[str, int]]:
     numbering = ChunkNumbering()
     distinct: list[str] = []
     counts = np.zeros(0, np.int64)
-    for chunks in one_ahead(map(numbering.split, batched(pieces(corpus)))):
+    for chunks in one_ahead(numbering.split(batch.texts) for batch in batches_of_pieces(corpus)):
         if chunks.first_new == 0:
             yield from zip(distinct, counts.tolist(), strict=True)
             distinct = []

@@ -8,7 +8,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..common.files import Json
 from ..inference.loading import LanguageModel
-from ..tokenization.ids import copy_backend
+from ..tokenization.ids import copy_backend, plain_backend
 
 # Where a model was kept, and by which version of a library, changes nothing in what it computes.
 INCIDENTAL_FIELDS = ("_name_or_path", "transformers_version", "auto_map", "architectures", "dtype")
@@ -30,10 +30,10 @@ def tokenizer_fingerprint(tokenizer: PreTrainedTokenizerBase) -> str:
 
 def tokenizer_identity(tokenizer: PreTrainedTokenizerBase) -> Json:
     """The vocabulary has an entry of its own, which is all that the runs of release 1 hold."""
-    vocabulary = sorted(copy_backend(tokenizer).get_vocab().items())
+    vocabulary_hash = fingerprint(repr(sorted(plain_backend(tokenizer).get_vocab().items())))
     kind = getattr(tokenizer, "kind", "reused")
     return {
-        "tokenizer": f"{kind} with hash {fingerprint(repr(vocabulary))}",
+        "tokenizer": f"{kind} with hash {vocabulary_hash}",
         "the hash of the tokenizer's rules": tokenizer_fingerprint(tokenizer),
     }
 

@@ -22,7 +22,7 @@ from .ngram_smoothing import SMOOTHERS, Level, choose_discounts, counts_of_count
 from .ngram_tables import NgramTables
 
 LOG_ZERO = -99 * np.log(10)  # how ARPA files write the log-probability of a token that is never predicted
-BLOCK_BYTES = 2**26  # of the memory in use while one block is counted, unless a single token needs more
+BLOCK_BYTES = 2**25  # of the memory in use while one block is counted, unless a single token needs more
 SORTING_BYTES = 72  # for each place, beside its window
 LEAST_DISK_BYTES = 12  # for each place and order. That is for text which only repeats itself; prose takes twice as much
 
