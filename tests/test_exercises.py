@@ -112,6 +112,23 @@ def test_a_students_own_wording_of_a_mistake_is_recognised():
     assert "You divided the probabilities, not the logits" in check(with_temperature).message
 
 
+def test_top_p_must_stop_at_exactly_p():
+    def top_p(probabilities, p):
+        ranked, tokens = probabilities.sort(descending=True)
+        kept = probabilities.index_fill(0, tokens[ranked.cumsum(0) - ranked > p], 0)
+        return kept / kept.sum()
+
+    assert "compare with >=" in check(top_p, seed=0).message
+
+
+def test_a_function_prints_for_its_failing_case_alone(capsys):
+    def surprisal(probability):
+        print("here")
+
+    assert not check(surprisal)
+    assert capsys.readouterr().out == "here\n"
+
+
 def test_other_right_answers_pass():
     def cosine(first, second):
         return torch.cosine_similarity(first, second, dim=0)  # a tensor, not a float

@@ -52,6 +52,14 @@ def _(queries: Tensor, keys: Tensor) -> Tensor:
 
 
 @attention_scores.mistake(
+    "len(queries) is not the width. That is the size of the last axis, queries.shape[-1].",
+    "len(queries) n'est pas la dimension des vecteurs. Celle-ci est la taille du dernier axe, queries.shape[-1].",
+)
+def _(queries: Tensor, keys: Tensor) -> Tensor:
+    return queries @ keys.mT / math.sqrt(len(queries))
+
+
+@attention_scores.mistake(
     "It works for one text, but not for a batch. .T reverses all the axes, and .mT only the last two.",
     "Cela marche pour un texte, mais pas pour un batch. .T inverse tous les axes, .mT seulement les deux derniers.",
 )
@@ -123,6 +131,14 @@ def _(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
 )
 def _(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     return attend.solution(scores, values, ~mask)
+
+
+@attend.mistake(
+    "It is each row of weights that must add up to 1, so the softmax takes dim=-1.",
+    "C'est chaque ligne de poids qui doit avoir pour somme 1 : le softmax prend donc dim=-1.",
+)
+def _(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+    return scores.masked_fill(~mask, -math.inf).softmax(dim=0) @ values
 
 
 @attend.mistake(

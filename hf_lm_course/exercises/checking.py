@@ -3,8 +3,10 @@
 import copy
 import html
 import inspect
+import io
 import math
 import random
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from numbers import Real
 
@@ -91,6 +93,8 @@ def judge(exercise: Exercise, function: Function, seed: int | None) -> Verdict:
         if isinstance(got, NotImplementedError):
             return Verdict(False, str(NOT_WRITTEN).format(name=exercise.name))
         if not same(got, expected):
+            with suppress(Exception):  # once more, so that she sees what her function prints for this case alone
+                function(*copy.deepcopy(case))
             advice = _usual_mistake(exercise, function, cases) or _general_advice(got, expected)
             message = str(FAILED).format(
                 name=exercise.name,
@@ -133,7 +137,8 @@ def _cases(exercise: Exercise, rng: random.Random) -> list[Arguments]:
 def _outcome(function: Function, case: Arguments) -> object:
     """The result, or the error. The function gets a copy of the inputs, since it may change them."""
     try:
-        return function(*copy.deepcopy(case))
+        with redirect_stdout(io.StringIO()):
+            return function(*copy.deepcopy(case))
     except Exception as error:
         return error
 

@@ -66,6 +66,15 @@ def _(probabilities: Tensor, k: int) -> Tensor:
 
 
 @top_k.mistake(
+    "These are probabilities already, so a softmax would distort them. Divide them by their sum.",
+    "Ce sont déjà des probabilités, qu'un softmax déformerait. Divisez-les par leur somme.",
+)
+def _(probabilities: Tensor, k: int) -> Tensor:
+    kept = probabilities * (top_k.solution(probabilities, k) > 0)
+    return kept.softmax(dim=0)
+
+
+@top_k.mistake(
     "You kept the k least likely tokens: argsort starts with the smallest, unless descending=True.",
     "Vous gardez les k tokens les moins probables : argsort commence par le plus petit, sauf avec descending=True.",
 )
@@ -83,7 +92,13 @@ def _(probabilities: Tensor, k: int) -> Tensor:
     return kept / kept.sum()
 
 
-@exercise(lambda rng, size: (_distribution(rng, size), rng.choice([0.6, 0.8, 0.9, 0.95])))
+def _distribution_and_p(rng: random.Random, size: int) -> Arguments:
+    """Now and then, the likeliest token reaches p exactly."""
+    probabilities = _distribution(rng, size)
+    return probabilities, rng.choice([0.6, 0.8, 0.9, 0.95, probabilities.max().item()])
+
+
+@exercise(_distribution_and_p)
 def top_p(probabilities: Tensor, p: float) -> Tensor:
     kept = torch.zeros_like(probabilities)
     for token in probabilities.argsort(descending=True):
@@ -106,6 +121,14 @@ def _(probabilities: Tensor, p: float) -> Tensor:
     ranked, tokens = probabilities.sort(descending=True)
     kept = probabilities.index_fill(0, tokens[ranked.cumsum(0) > p], 0)
     return kept / kept.sum()
+
+
+@top_p.mistake(
+    "A total of exactly p is enough: compare with >=, not with >.",
+    "Un total exactement égal à p suffit : comparez avec >=, et non avec >.",
+)
+def _(probabilities: Tensor, p: float) -> Tensor:
+    return top_p.solution(probabilities, p + 0.0001)
 
 
 def _beams_and_model(rng: random.Random, size: int) -> Arguments:
@@ -141,6 +164,14 @@ def _(beams: list[Beam], followers: Followers, width: int) -> list[Beam]:
 def _(beams: list[Beam], followers: Followers, width: int) -> list[Beam]:
     best_of_each = [beam_step.solution([beam], followers, 1)[0] for beam in beams]
     return sorted(best_of_each, key=lambda beam: beam[1], reverse=True)[:width]
+
+
+@beam_step.mistake(
+    "You kept every candidate. Return only the first `width`.",
+    "Vous gardez tous les candidats. Ne renvoyez que les `width` premiers.",
+)
+def _(beams: list[Beam], followers: Followers, width: int) -> list[Beam]:
+    return beam_step.solution(beams, followers, 100)
 
 
 @beam_step.mistake(

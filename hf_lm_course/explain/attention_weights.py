@@ -34,7 +34,7 @@ class Attention(Result):
         layers = len(self.weights)
         heads = len(self.weights[0])
         if not (1 <= layer <= layers and 1 <= head <= heads):
-            raise UserError(f"This model has {layers} layer(s) of {heads} head(s).")
+            raise UserError(f"This model has {layers} layer(s) of {heads} head(s), counted from 1.")
         return self.weights[layer - 1][head - 1]
 
     def records(self) -> list[Json]:

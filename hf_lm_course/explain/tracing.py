@@ -89,7 +89,7 @@ def _checked_heads(loaded: LanguageModel, heads_off: Iterable[Head]) -> list[Hea
     layer_count = len(find_layers(loaded.model))
     head_count = loaded.model.config.get_text_config().num_attention_heads
     if not all(1 <= layer <= layer_count and 1 <= head <= head_count for layer, head in heads):
-        raise UserError(f"This model has {layer_count} layer(s) of {head_count} head(s).")
+        raise UserError(f"This model has {layer_count} layer(s) of {head_count} head(s), counted from 1.")
     return sorted(set(heads))
 
 

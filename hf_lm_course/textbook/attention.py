@@ -32,7 +32,7 @@ def full_mask(length: int) -> Tensor:
 def attention_weights(queries: Tensor, keys: Tensor, mask: Tensor) -> Tensor:
     """How much each token looks at each other one: (time, time), with rows that sum to 1."""
     width = queries.shape[-1]
-    scores = queries @ keys.T / math.sqrt(width)  # undivided, the scores would grow with the width
+    scores = queries @ keys.mT / math.sqrt(width)  # undivided, the scores would grow with the width
     scores = scores.masked_fill(~mask, -math.inf)  # the softmax turns these into 0
     return scores.softmax(dim=-1)
 

@@ -52,7 +52,8 @@ def alignment(found: Alignment, layer: int | None = None, head: int | None = Non
     else:
         place += say(f", the mean of {heads} head(s).", f", moyenne de {heads} tête(s).")
     axes = (say("token written", "token écrit"), say("token of the source", "token de la source"))
-    return draw.paragraph(found.target, "prose-text") + _weights_map(found, weights, *axes) + draw.caption(place)
+    picture = draw.paragraph(found.target, "prose-text") + _weights_map(found, weights, *axes)
+    return picture + draw.caption(place) if layers * heads > 1 else picture
 
 
 def influence(found: Influence) -> str:

@@ -140,7 +140,8 @@ def trace(found: Trace, layer: int | None = None) -> str:
     if layer is None:
         layer = found.heads_off[0][0] if found.heads_off else 1
     if not 1 <= layer <= len(found.layers):
-        raise UserError(f"This model has {len(found.layers)} layer(s) of {len(found.layers[0].attention)} head(s).")
+        heads = len(found.layers[0].attention)
+        raise UserError(f"This model has {len(found.layers)} layer(s) of {heads} head(s), counted from 1.")
     sections = {
         say("1. The tokens", "1. Les tokens"): _tokens(found),
         say("2. The embedding", "2. L'embedding"): _embedding(found),

@@ -83,7 +83,9 @@ def _race(rows: Sequence["Contender"]) -> str:
     picture = plots.curves(curves, seconds, bits_per_byte(), levels=levels)
     if not picture:
         return ""
-    reading = say("Estimated on a few batches of validation text.", "Estimé sur quelques lots du texte de validation.")
+    reading = say(
+        "Estimated on a few batches of validation text.", "Estimé sur quelques batchs du texte de validation."
+    )
     if levels:
         reading += say(" A counted or a given model is a dashed line.", " En pointillé, un modèle compté ou fourni.")
     return picture + draw.caption(reading)
