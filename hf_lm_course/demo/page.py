@@ -70,7 +70,8 @@ class Page:
 
     def slider(self, label: Words, low: float, high: float, value: float, step: float = 1) -> gr.Slider:
         precision = 0 if isinstance(step, int) else None
-        return self.make(gr.Slider, label=label, minimum=low, maximum=high, value=value, step=step, precision=precision)
+        scale = {"minimum": low, "maximum": high, "step": step, "precision": precision}
+        return self.make(gr.Slider, label=label, value=value, min_width=220, **scale)
 
     def radio(self, label: Words, choices: dict[str, Words], value: str) -> gr.Radio:
         """`choices` gives each value its two names."""

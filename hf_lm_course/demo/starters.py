@@ -65,7 +65,7 @@ FOR_THE_TOY: dict[str, Recipe] = {
     "tagger": train_tagger,
 }
 FOR_REAL_TEXT: dict[str, Recipe] = {
-    "causal": partial(train_mini, model="causal", steps=4000),
+    "causal": partial(train_small, model="causal", steps=3000),
     "rnn": partial(train_mini, model="rnn", steps=1000),
     "ngram": partial(train_small, model="ngram"),
     "masked": partial(train_mini, model="masked", steps=3000),
