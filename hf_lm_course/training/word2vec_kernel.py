@@ -16,6 +16,12 @@ from .learner import StepResult
 from .runtime import Tensors
 from .settings import TrainingSettings
 
+# Fetching a noise word's row from memory takes longer than learning from it. So on a long text, a CBOW example shares
+# its noise words with a few others, while their rows are still in the cache. Those are far enough apart to be unalike.
+NOISE_USES = 8
+NOISE_SPACING = 64  # examples
+FEWEST_TOKENS_TO_SHARE_NOISE = 5_000_000
+
 
 def noise_table(probabilities: torch.Tensor) -> Ids:
     """A table that each word fills in proportion to its probability, so that drawing a noise word is one look-up."""
@@ -56,6 +62,16 @@ class KernelLearner:
         self.threads = settings.threads or torch.get_num_threads()
         self.pool = ThreadPoolExecutor(self.threads)
 
+    def draw_noise(self, turns: int, rng: np.random.Generator) -> Ids:
+        """A row of noise words for each turn, with room for the true word."""
+        config = self.model.config
+        width = 1 + config.negatives
+        if config.objective != "cbow" or len(self.stream) < FEWEST_TOKENS_TO_SHARE_NOISE:
+            return self.noise_table.take(rng.integers(len(self.noise_table), size=(turns, width), dtype=np.int32))
+        shape = (math.ceil(turns / (NOISE_USES * NOISE_SPACING)), NOISE_SPACING, width)
+        blocks = self.noise_table.take(rng.integers(len(self.noise_table), size=shape, dtype=np.int32))
+        return blocks.repeat(NOISE_USES, axis=0).reshape(-1, width)[:turns]
+
     def learn(self, stretches: Indices, rng: np.random.Generator, learning_rate: float) -> StepResult:
         """One thread's part of a step. All that is random is drawn here, and handed to the kernel."""
         config = self.model.config
@@ -74,8 +90,7 @@ class KernelLearner:
 
         cbow = config.objective == "cbow"
         turns_per_word = 1 if cbow else 2
-        shape = (turns_per_word * len(words), 1 + config.negatives)
-        candidates = self.noise_table.take(rng.integers(len(self.noise_table), size=shape, dtype=np.int32))
+        candidates = self.draw_noise(turns_per_word * len(words), rng)
         candidates[:, 0] = words.repeat(turns_per_word)
         loss, examples = self.kernel(self.inputs, self.outputs, words, texts, reaches, candidates, cbow, learning_rate)
         return StepResult(loss, examples, len(ids))
