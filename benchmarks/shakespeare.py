@@ -32,7 +32,7 @@ def run_ours(seed: int, *flags: object) -> tuple[Measured, float]:
         run = hf_lm("train", folder / "train.txt", "--out", out, "--seed", seed, *shared, *flags)
         loaded = hf_lm_course.load(out, device=options.device)
     text = (folder / "valid.txt").read_text(encoding="utf-8")
-    ids = torch.tensor(loaded.tokenizer(text, add_special_tokens=False).input_ids, device=options.device)
+    ids = torch.tensor(loaded.tokenizer(text, add_special_tokens=False, verbose=False).input_ids, device=options.device)
     return run, windowed_loss(loaded.model, ids, RECIPES[options.device].context)
 
 

@@ -12,6 +12,7 @@ from helpers import SENTENCES, shared_data, write
 import hf_lm_course
 from hf_lm_course import UserError, analogies, export_model, import_model, train, word_ratings, word_vectors
 from hf_lm_course.models.word2vec import Word2VecConfig, Word2VecModel
+from hf_lm_course.training import word2vec_kernel
 from hf_lm_course.training.word2vec_kernel import compile_kernel
 
 COMPASS = "5 3\nhomme 1 0 0\nfemme 1 1 0\nroi 1 0 1\nreine 1 1 1\ngrand-père -1 0 0.5\n"
@@ -56,6 +57,24 @@ def test_the_kernel_follows_the_plain_models_gradients(cbow):
     assert examples == len(inputs)
     torch.testing.assert_close(torch.tensor(after[0]), before[0] - 0.1 * inputs.shape[1] * before[0].grad)
     torch.testing.assert_close(torch.tensor(after[1]), before[1] - 0.1 * before[1].grad)
+
+
+@pytest.mark.parametrize(("objective", "is_long", "is_shared"), [("cbow", 1, 1), ("cbow", 0, 0), ("skipgram", 1, 0)])
+def test_only_cbow_on_a_long_text_shares_noise_words(monkeypatch, tmp_path, objective, is_long, is_shared):
+    if is_long:
+        monkeypatch.setattr(word2vec_kernel, "FEWEST_TOKENS_TO_SHARE_NOISE", 0)
+    drawn = []
+
+    def kernel(inputs, outputs, words, texts, reaches, candidates, cbow, rate):
+        drawn.append(candidates[:, 1:])
+        return 1.0, len(words)
+
+    monkeypatch.setattr(word2vec_kernel, "compile_kernel", lambda *_: kernel)
+    settings = {"objective": objective, "subsample": 0, "threads": 1}
+    train(SENTENCES, out=tmp_path / "model", model="word2vec", steps=1, valid="none", set=settings)
+    noise = drawn[0]
+    assert np.array_equal(noise[:64], noise[64:128]) == is_shared
+    assert len(np.unique(noise[:64], axis=0)) > 60
 
 
 @pytest.mark.parametrize(("cbow", "examples"), [(True, 3), (False, 5)])
