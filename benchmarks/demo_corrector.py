@@ -21,9 +21,12 @@ sentences = [line.removeprefix("# text = ") for line in treebank.splitlines() if
 random.Random(0).shuffle(sentences)
 
 unchanged = []
+doubted = 0
 for sentence in sentences:
-    changes = hf_lm_course.correct(model, sentence, words=words, cautious=True).changes
-    unchanged.append(not changes)
-    for change in changes:
+    found = hf_lm_course.correct(model, sentence, words=words, cautious=True)
+    unchanged.append(not found.changes)
+    doubted += bool(found.doubts)
+    for change in found.changes:
         print(f"{change.before} -> {change.after}")
 print(f"Unchanged: {sum(unchanged[:100])} of a seeded 100, and {sum(unchanged)} of all {len(unchanged)}.")
+print(f"With a word pointed out as in doubt: {doubted}.")

@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import stat
 
@@ -34,6 +35,16 @@ def test_correct_mends_words_and_leaves_every_other_byte(trained, corpus, cli, t
 def test_right_text_and_a_high_threshold_change_nothing(trained, corpus):
     assert correct(trained("ngram"), "\n".join(SENTENCES[:30]), words=corpus).changes == []
     assert correct(trained("ngram"), TYPED, words=corpus, threshold=100).text == TYPED
+
+
+@pytest.mark.parametrize(("gain", "doubts"), [(1.5, []), (3.5, [-1.0]), (5.5, [])])
+def test_a_change_that_is_nearly_made_is_pointed_out(tmp_path, gain, doubts):
+    """A missing accent costs 4.5 nats."""
+    probabilities = {"<s>": 0, "<unk>": 1e-9, "</s>": 0.1, "forêt": 0.2, "foret": 0.2 / math.exp(gain)}
+    found = correct(written_model(tmp_path, probabilities), "foret", words=["foret forêt"])
+    assert found.text == ("forêt" if gain > 4.5 else "foret")
+    assert [doubt.margin for doubt in found.doubts] == pytest.approx(doubts, abs=1e-3)
+    assert ("left in doubt" in found.picture()) == bool(doubts)
 
 
 def test_what_a_word_is():

@@ -1,6 +1,7 @@
 """`correct`: spelling and agreement by a noisy channel. The text meant maximises P(meant) x P(typed | meant)."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..common.files import Json
@@ -25,6 +26,7 @@ NEIGHBOURHOOD = 3  # changes this close may be two cures for one fault, so they 
 UNLISTED_COST = 5.0  # a word that the corpus never uses is suspect, however smoothly the model spells it
 UNKNOWN_TOKEN_COST = 10.0
 WORDS_AT_ONCE = 1000
+DOUBT = 2.5  # nats. A change that misses the threshold by less is not made, but reported
 
 
 @dataclass
@@ -41,6 +43,7 @@ class Correction(Result):
     text: str
     changes: list[Change]
     unknown_rate: float = 0.0  # the share of the corrected text's tokens that the model does not know
+    doubts: list[Change] = field(default_factory=list)  # changes that were nearly made
 
     def records(self) -> list[Json]:
         return [dict(vars(change)) for change in self.changes]
@@ -146,6 +149,18 @@ def _apply(proposals: list[Proposal], draft: Draft) -> tuple[list[Change], list[
     return changes, postponed
 
 
+def _doubts(proposals: Iterable[Proposal], draft: Draft, changes: list[Change], threshold: float) -> list[Change]:
+    """The near misses. One beside a change may be another cure for the same fault, so it is left out."""
+    changed = {change.start for change in changes}
+    doubts = []
+    for margin, place, word in proposals:
+        nearby = draft.spans[max(0, place - NEIGHBOURHOOD) : place + NEIGHBOURHOOD + 1]
+        if margin > threshold - DOUBT and not any(start in changed for start, _ in nearby):
+            start, end = draft.spans[place]
+            doubts.append(Change(start, end, draft.words[place], word, margin))
+    return doubts
+
+
 @takes_options
 def correct(model: ModelSource, text: str, *, words: Source | WordList, options: CorrectOptions) -> Correction:
     """Correct a text, with the words of a corpus as candidates."""
@@ -154,6 +169,7 @@ def correct(model: ModelSource, text: str, *, words: Source | WordList, options:
     loaded = load_model(model, options).require("causal", "masked", to="score text")
 
     changes = []
+    latest: dict[int, Proposal] = {}  # by place
     pending = [place for place in range(len(draft.words)) if not draft.is_name(place)]
     lacking = listed.too_small_for(text) if options.cautious else []
     if lacking:
@@ -165,6 +181,7 @@ def correct(model: ModelSource, text: str, *, words: Source | WordList, options:
         proposals = []
         for start in range(0, len(pending), WORDS_AT_ONCE):
             proposals += _proposals(loaded, listed, draft, pending[start : start + WORDS_AT_ONCE], options)
+        latest |= {proposal.place: proposal for proposal in proposals}
         convincing = [proposal for proposal in proposals if proposal.margin > options.threshold]
         made, pending = _apply(convincing, draft)
         changes += made
@@ -172,4 +189,4 @@ def correct(model: ModelSource, text: str, *, words: Source | WordList, options:
     changes.sort(key=lambda change: change.start)
     corrected = draft.text()
     unknown_rate = report_unknown_rate(loaded, corrected.lstrip("\ufeff").splitlines(), "the text")
-    return Correction(corrected, changes, unknown_rate)
+    return Correction(corrected, changes, unknown_rate, _doubts(latest.values(), draft, changes, options.threshold))

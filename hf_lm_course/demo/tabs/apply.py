@@ -145,9 +145,9 @@ def build_correction(page: Page) -> None:
     page.intro(
         ("Correction", "Correction"),
         (
-            "A word changes when the model's gain outweighs the cost of the slip. In doubt it stays, so faults remain.",
-            "Un mot change quand le gain du modèle dépasse le coût de la faute. Dans le doute, il reste : des fautes "
-            "passent donc.",
+            "A word changes when the model's gain outweighs the cost of the slip. A near miss is only pointed out.",
+            "Un mot change quand le gain du modèle dépasse le coût de la faute. S'il s'en faut de peu, il est "
+            "seulement signalé.",
         ),
     )
     with page.question(("Correct", "Corriger")):

@@ -17,13 +17,25 @@ if TYPE_CHECKING:
 MOST_ROWS = 20
 
 
+def _doubts(found: "Correction") -> str:
+    if not found.doubts:
+        return ""
+    columns = [
+        say("left in doubt", "laissé dans le doute"),
+        say("perhaps", "peut-être"),
+        say("margin (nats)", "marge (nats)"),
+    ]
+    rows = [(doubt.before, doubt.after, draw.figure(doubt.margin, ".1f")) for doubt in found.doubts]
+    return draw.table(columns, rows)
+
+
 def correction(found: "Correction") -> str:
     picture = draw.paragraph(found.text, "prose-text")
     if not found.changes:
-        return picture + draw.caption(say("No change.", "Aucun changement."))
+        return picture + draw.caption(say("No change.", "Aucun changement.")) + _doubts(found)
     columns = [say("was", "avant"), say("now", "après"), say("wins by (nats)", "l'emporte de (nats)")]
     rows = [(change.before, change.after, draw.figure(change.margin, ".1f")) for change in found.changes]
-    return picture + draw.table(columns, rows)
+    return picture + draw.table(columns, rows) + _doubts(found)
 
 
 def rescoring(found: "Rescoring") -> str:
