@@ -1,7 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-CORPUS ?= sample:python
-MINUTES ?= 1
+CORPUS ?= sample:course
 OUT ?= runs/$(shell date +%Y%m%d-%H%M%S)
 # Names reach the shell through the environment, so that spaces and quotes in them stay text.
 OUT := $(OUT)
@@ -11,8 +10,8 @@ BIN := $(VENV)/bin
 .PHONY: run install test lint check notebooks docs release-check
 
 run: install
-	$(BIN)/hf-lm train "$$CORPUS" --out "$$OUT" --minutes $(MINUTES)
-	$(BIN)/hf-lm generate "$$OUT" --min-new-tokens 40
+	$(BIN)/hf-lm train "$$CORPUS" --from model:french --out "$$OUT" $(if $(MINUTES),--minutes $(MINUTES))
+	$(BIN)/hf-lm generate "$$OUT" --paragraphs 3 --temperature 0.7
 
 install: $(VENV)/installed
 

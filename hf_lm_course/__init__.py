@@ -13,9 +13,11 @@ __version__ = "0.1.0"
 # The public interface, by the module that defines each name. `__init__.pyi` spells it out for editors.
 _PUBLIC = {
     "common.errors": ["UserError"],
+    "common.pretrained": ["model_folder"],
     "corpus.named": ["corpora", "corpus_file"],
     "demo.app": ["launch_demo"],
     "demo.space": ["make_space"],
+    "evaluation.copying": ["overlap"],
     "evaluation.likelihood": ["evaluate"],
     "evaluation.pairs": ["pairs"],
     "evaluation.word_vectors": ["analogies", "word_ratings"],
@@ -35,7 +37,7 @@ _PUBLIC = {
     "formats.convert": ["export_model", "import_model"],
     "formats.hub": ["push"],
     "inference.chat": ["chat"],
-    "inference.decoding": ["generate"],
+    "inference.generation": ["generate"],
     "inference.loading": ["LanguageModel", "load"],
     "inference.vectors": ["word_vectors"],
     "lessons.grading": ["grade"],

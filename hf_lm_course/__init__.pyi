@@ -6,10 +6,12 @@ from pandas import DataFrame
 
 from .common.errors import UserError as UserError
 from .common.files import Location
+from .common.pretrained import model_folder as model_folder
 from .corpus.named import corpora as corpora
 from .corpus.named import corpus_file as corpus_file
 from .demo.app import gr
 from .demo.space import make_space as make_space
+from .evaluation.copying import Overlaps
 from .evaluation.likelihood import Evaluation
 from .evaluation.pairs import PairsResult, PairsSource
 from .evaluation.word_vectors import analogies as analogies
@@ -32,7 +34,7 @@ from .formats.convert import export_model as export_model
 from .formats.convert import import_model as import_model
 from .formats.hub import push as push
 from .inference.chat import Conversation
-from .inference.decoding import Generation, LogitsProcessor, Stream
+from .inference.generation import Generation, Generations, LogitsProcessor, Stream
 from .inference.loading import LanguageModel as LanguageModel
 from .inference.vectors import WordVectors
 from .lessons.grading import grade as grade
@@ -192,13 +194,13 @@ def compare(
     target: Source | None = None,
     valid_target: Source | None = None,
     test_target: Source | None = None,
-    sample_by: Literal["line", "paragraph", "document"] = "line",
-    encoding: str = "utf-8",
+    sample_by: Literal["line", "paragraph", "document"] | None = None,
+    encoding: str | None = None,
     column: str = "text",
     max_bytes: int | None = None,
     tokenizer: Location | None = None,
     vocab_size: int | None = None,
-    normalize: bool = False,
+    normalize: bool | None = None,
     source_column: str | None = None,
     target_column: str | None = None,
     plugin: Location | Sequence[Location] | Mapping[str, object] = (),
@@ -219,7 +221,7 @@ def compare(
     words: int | None = None,
     memory: str | None = None,
     track_sample: int | None = None,
-    track_prose: bool = False,
+    track_prose: bool | None = None,
     models: str | Sequence[Location] | None = None,
     vary: Location | Sequence[Location] | Mapping[str, object] = (),
     seeds: int = 1,
@@ -238,7 +240,7 @@ def compare(
         epochs: Stop after this many passes over the data.
         minutes: Stop after this much training time.
         set: KEY=VALUE for any model or training setting; repeat it for several.
-        seed: Decides the initial weights, the split and the order of the data.
+        seed: Decides the initial weights and the order of the data.
         save_every: Steps between checkpoints; by default one every two minutes.
         resume: Continue the run in the output folder from its last checkpoint.
         overwrite: Replace the earlier work in the output folder.
@@ -246,17 +248,19 @@ def compare(
             the way.
         source_column: In a table of pairs, the column that the model reads; by default `source`.
         target_column: In a table of pairs, the column that it writes; by default `target`.
-        encoding: The files' encoding, such as cp1252.
-        sample_by: What one document of a text file is.
+        encoding: The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+        sample_by: Take a text file as it is, with this for one document. By default a book is read by paragraphs
+            and stanzas.
         column: The text column of a table or a dataset.
         max_bytes: Read only this many bytes of the corpus's text, and stream a Hub dataset. --valid and --test are
             read whole.
         tokenizer: char, word, whitespace, bpe, or a model whose tokenizer to reuse. By default bpe; word for
             Word2Vec.
         vocab_size: The most tokens in the vocabulary, special ones included.
-        normalize: Apply Unicode NFC, and read a curly apostrophe as a straight one.
-        preset: A size from tiny to large, speedrun, gpt2-124m, llama or t5. By default small, or what suits
-            --minutes.
+        normalize: Read every apostrophe as a straight one. By default only rare variants are folded; --no-normalize
+            folds none.
+        preset: A size from tiny to large, speedrun, gpt2-124m, llama or t5. By default, what suits the text and the
+            budget.
         tokens: Stop after reading this many tokens.
         words: Stop after reading this many words, as white space parts them.
         memory: The most memory to use, such as 2GB. N-grams are counted within it, and a larger network is refused.
@@ -273,8 +277,8 @@ def correct(
     text: str,
     *,
     words: Source | WordList,
-    sample_by: Literal["line", "paragraph", "document"] = "line",
-    encoding: str = "utf-8",
+    sample_by: Literal["line", "paragraph", "document"] | None = None,
+    encoding: str | None = None,
     column: str = "text",
     max_bytes: int | None = None,
     plugin: Location | Sequence[Location] | Mapping[str, object] = (),
@@ -294,8 +298,9 @@ def correct(
         trust_remote_code: Run the code that comes with a model: one of an unknown type, or one with its author's
             own parts.
         batch_size: The most texts scored at once. It does not change the result.
-        sample_by: What one document of a text file is.
-        encoding: The files' encoding, such as cp1252.
+        sample_by: Take a text file as it is, with this for one document. By default a book is read by paragraphs
+            and stanzas.
+        encoding: The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         column: The text column of a table or a dataset.
         max_bytes: Read only this many bytes of the corpus's text, and stream a Hub dataset. --valid and --test are
             read whole.
@@ -308,8 +313,8 @@ def evaluate(
     corpus: PairSource,
     *,
     target: Source | None = None,
-    sample_by: Literal["line", "paragraph", "document"] = "line",
-    encoding: str = "utf-8",
+    sample_by: Literal["line", "paragraph", "document"] | None = None,
+    encoding: str | None = None,
     column: str = "text",
     max_bytes: int | None = None,
     source_column: str | None = None,
@@ -338,8 +343,9 @@ def evaluate(
         prefix: What goes before each source, such as T5's "translate English to French:".
         source_column: In a table of pairs, the column that the model reads; by default `source`.
         target_column: In a table of pairs, the column that it writes; by default `target`.
-        encoding: The files' encoding, such as cp1252.
-        sample_by: What one document of a text file is.
+        encoding: The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+        sample_by: Take a text file as it is, with this for one document. By default a book is read by paragraphs
+            and stanzas.
         column: The text column of a table or a dataset.
         max_bytes: Read only this many bytes of the corpus's text, and stream a Hub dataset. --valid and --test are
             read whole.
@@ -418,7 +424,7 @@ def filter_lines(
     threads: int | None = None,
     trust_remote_code: bool = False,
     batch_size: int = 32,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
 ) -> Iterator[str]:
     """The lines that cost this much or less, in their order and without their line ends. Blank lines are dropped.
 
@@ -431,7 +437,8 @@ def filter_lines(
         trust_remote_code: Run the code that comes with a model: one of an unknown type, or one with its author's
             own parts.
         batch_size: The most texts scored at once. It does not change the result.
-        encoding: The file's encoding, such as cp1252. The lines that are kept are written in UTF-8.
+        encoding: The file's encoding, if it is not UTF-8, UTF-16 or Windows-1252. The lines that are kept are
+            written in UTF-8.
     """
 
 def finetune(
@@ -447,7 +454,7 @@ def finetune(
     test_target: Location | None = None,
     source_column: str | None = None,
     target_column: str | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     plugin: Location | Sequence[Location] | Mapping[str, object] = (),
     device: str | None = None,
     threads: int | None = None,
@@ -479,7 +486,7 @@ def finetune(
         epochs: Stop after this many passes over the data.
         minutes: Stop after this much training time.
         set: KEY=VALUE for any model or training setting; repeat it for several.
-        seed: Decides the initial weights, the split and the order of the data.
+        seed: Decides the initial weights and the order of the data.
         save_every: Steps between checkpoints; by default one every two minutes.
         resume: Continue the run in the output folder from its last checkpoint.
         overwrite: Replace the earlier work in the output folder.
@@ -487,7 +494,7 @@ def finetune(
             the way.
         source_column: In a table of pairs, the column that the model reads; by default `source`.
         target_column: In a table of pairs, the column that it writes; by default `target`.
-        encoding: The files' encoding, such as cp1252.
+        encoding: The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         column: For the task classify: the column of the texts.
         label_column: For the task classify: the column of the labels.
         lora: Train only a small, low-rank addition to each matrix. It saves the merged model, and the addition in
@@ -504,7 +511,7 @@ def generate(
     device: str | None = None,
     threads: int | None = None,
     trust_remote_code: bool = False,
-    max_new_tokens: int = 100,
+    max_new_tokens: int | None = None,
     min_new_tokens: int = 0,
     temperature: float = 1.0,
     top_k: int = 0,
@@ -514,11 +521,15 @@ def generate(
     greedy: bool = False,
     beams: int = 1,
     seed: int | None = None,
-) -> Generation:
+    paragraphs: int | None = None,
+    samples: int = 1,
+) -> Generation | Generations:
     """Continue a prompt with any causal model. An encoder-decoder takes it as its source.
 
-    `stream` receives the new text piece by piece. `logits_processor` is one of transformers' logits processors, a
-    function (input_ids, scores) -> scores, or a list of them. They act before the temperature.
+    With `samples` above 1, the result is a list. `stream` receives the new text piece by piece, and before each
+            later
+    sample a rule and the prompt. `logits_processor` is one of transformers' logits processors, a function
+    (input_ids, scores) -> scores, or a list of them. They act before the temperature.
 
     Options:
         plugin: A Python file that defines parts of your own, to import first; repeat it for several.
@@ -526,7 +537,8 @@ def generate(
         threads: How many threads compute on the CPU; by default one for each available core.
         trust_remote_code: Run the code that comes with a model: one of an unknown type, or one with its author's
             own parts.
-        max_new_tokens: Stop after this many tokens.
+        max_new_tokens: Stop after this many tokens; by default 100. With --paragraphs it holds for each, and is
+            1,000 by default.
         min_new_tokens: Forbid the end of the text until this many tokens.
         temperature: Divides the logits: below 1 is safer, above 1 wilder, and 0 is greedy.
         top_k: Sample among the k likeliest tokens; 0 keeps all.
@@ -536,6 +548,8 @@ def generate(
         greedy: Always take the likeliest token.
         beams: Above 1, search for the likeliest text with this many beams. A search with one beam is `greedy`.
         seed: Makes sampling repeatable.
+        paragraphs: Go on past the end of a document, until there are this many.
+        samples: Write this many texts from the same prompt.
     """
 
 def influence(
@@ -564,8 +578,8 @@ def launch_demo(
     words: Source | None = None,
     port: int | None = None,
     block: bool = True,
-    sample_by: Literal["line", "paragraph", "document"] = "line",
-    encoding: str = "utf-8",
+    sample_by: Literal["line", "paragraph", "document"] | None = None,
+    encoding: str | None = None,
     column: str = "text",
     max_bytes: int | None = None,
     plugin: Location | Sequence[Location] | Mapping[str, object] = (),
@@ -586,8 +600,9 @@ def launch_demo(
         threads: How many threads compute on the CPU; by default one for each available core.
         trust_remote_code: Run the code that comes with a model: one of an unknown type, or one with its author's
             own parts.
-        sample_by: What one document of a text file is.
-        encoding: The files' encoding, such as cp1252.
+        sample_by: Take a text file as it is, with this for one document. By default a book is read by paragraphs
+            and stanzas.
+        encoding: The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         column: The text column of a table or a dataset.
         max_bytes: Read only this many bytes of the corpus's text, and stream a Hub dataset. --valid and --test are
             read whole.
@@ -619,8 +634,8 @@ def mix(
     *,
     valid: Source,
     out: Location,
-    sample_by: Literal["line", "paragraph", "document"] = "line",
-    encoding: str = "utf-8",
+    sample_by: Literal["line", "paragraph", "document"] | None = None,
+    encoding: str | None = None,
     column: str = "text",
     max_bytes: int | None = None,
     plugin: Location | Sequence[Location] | Mapping[str, object] = (),
@@ -639,8 +654,9 @@ def mix(
         trust_remote_code: Run the code that comes with a model: one of an unknown type, or one with its author's
             own parts.
         batch_size: The most texts scored at once. It does not change the result.
-        sample_by: What one document of a text file is.
-        encoding: The files' encoding, such as cp1252.
+        sample_by: Take a text file as it is, with this for one document. By default a book is read by paragraphs
+            and stanzas.
+        encoding: The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         column: The text column of a table or a dataset.
         max_bytes: Read only this many bytes of the corpus's text, and stream a Hub dataset. --valid and --test are
             read whole.
@@ -687,6 +703,28 @@ def next_tokens(
         seed: Makes sampling repeatable.
     """
 
+def overlap(
+    corpus: Source,
+    texts: str | Iterable[str],
+    *,
+    sample_by: Literal["line", "paragraph", "document"] | None = None,
+    encoding: str | None = None,
+    column: str = "text",
+    max_bytes: int | None = None,
+) -> Overlaps:
+    """For each text, its longest passage that stands in the corpus, and the share of its words that are copied.
+
+    A word is what stands between spaces, whatever its case, the punctuation around it and its Unicode variants.
+
+    Options:
+        sample_by: Take a text file as it is, with this for one document. By default a book is read by paragraphs
+            and stanzas.
+        encoding: The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+        column: The text column of a table or a dataset.
+        max_bytes: Read only this many bytes of the corpus's text, and stream a Hub dataset. --valid and --test are
+            read whole.
+    """
+
 def pairs(
     model: ModelSource,
     data: PairsSource,
@@ -696,11 +734,11 @@ def pairs(
     threads: int | None = None,
     trust_remote_code: bool = False,
     batch_size: int = 32,
-    prose: bool = False,
+    prose: bool | None = None,
     no_eos: bool = False,
     sample: int | None = None,
     seed: int = 0,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     good_column: str | None = None,
     bad_column: str | None = None,
     phenomenon_column: str | None = None,
@@ -714,11 +752,12 @@ def pairs(
         trust_remote_code: Run the code that comes with a model: one of an unknown type, or one with its author's
             own parts.
         batch_size: The most texts scored at once. It does not change the result.
-        prose: First write pre-tokenized sentences as prose: elisions joined, a capital, a full stop.
+        prose: First write pre-tokenized sentences as prose: elisions joined, a capital, a full stop. On for
+            corpus:clams-fr.
         no_eos: Leave out the probability that the sentence ends where it does.
         sample: Score only this many pairs of each phenomenon.
         seed: Decides the sample.
-        encoding: The files' encoding, such as cp1252.
+        encoding: The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         good_column: The column of the acceptable sentences, if it has no known name such as good.
         bad_column: The column of the unacceptable sentences, if it has no known name such as bad.
         phenomenon_column: The column that groups the pairs, if it has no known name such as phenomenon.
@@ -769,26 +808,28 @@ def replay_merges(
     corpus: Source,
     *,
     merges: int = 10,
-    sample_by: Literal["line", "paragraph", "document"] = "line",
-    encoding: str = "utf-8",
+    sample_by: Literal["line", "paragraph", "document"] | None = None,
+    encoding: str | None = None,
     column: str = "text",
     max_bytes: int | None = None,
     tokenizer: Location | None = None,
     vocab_size: int | None = None,
-    normalize: bool = False,
+    normalize: bool | None = None,
 ) -> Merges:
     """BPE's first merges on a corpus, with the pair counts.
 
     Options:
-        sample_by: What one document of a text file is.
-        encoding: The files' encoding, such as cp1252.
+        sample_by: Take a text file as it is, with this for one document. By default a book is read by paragraphs
+            and stanzas.
+        encoding: The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         column: The text column of a table or a dataset.
         max_bytes: Read only this many bytes of the corpus's text, and stream a Hub dataset. --valid and --test are
             read whole.
         tokenizer: char, word, whitespace, bpe, or a model whose tokenizer to reuse. By default bpe; word for
             Word2Vec.
         vocab_size: The most tokens in the vocabulary, special ones included.
-        normalize: Apply Unicode NFC, and read a curly apostrophe as a straight one.
+        normalize: Read every apostrophe as a straight one. By default only rare variants are folded; --no-normalize
+            folds none.
     """
 
 def rescore(
@@ -803,7 +844,7 @@ def rescore(
     batch_size: int = 32,
     weight: float | None = None,
     length_bonus: float | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     id_column: str | None = None,
     hypothesis_column: str | None = None,
     score_column: str | None = None,
@@ -820,7 +861,7 @@ def rescore(
         batch_size: The most texts scored at once. It does not change the result.
         weight: Of the model's log-probability. By default it is tuned on --valid, or else 1.
         length_bonus: For each word. By default it is tuned on --valid, or else 0.
-        encoding: The files' encoding, such as cp1252.
+        encoding: The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         id_column: The column that says which list a row belongs to, if it has no known name such as id.
         hypothesis_column: The column of the hypotheses, if it has no known name such as hypothesis.
         score_column: The column of their own scores, where higher is better, if it has no known name such as score.
@@ -939,13 +980,13 @@ def train(
     valid_target: Source | None = None,
     from_: ModelSource | None = None,
     callbacks: Callback | Iterable[Callback] = (),
-    sample_by: Literal["line", "paragraph", "document"] = "line",
-    encoding: str = "utf-8",
+    sample_by: Literal["line", "paragraph", "document"] | None = None,
+    encoding: str | None = None,
     column: str = "text",
     max_bytes: int | None = None,
     tokenizer: Location | None = None,
     vocab_size: int | None = None,
-    normalize: bool = False,
+    normalize: bool | None = None,
     source_column: str | None = None,
     target_column: str | None = None,
     plugin: Location | Sequence[Location] | Mapping[str, object] = (),
@@ -966,7 +1007,7 @@ def train(
     words: int | None = None,
     memory: str | None = None,
     track_sample: int | None = None,
-    track_prose: bool = False,
+    track_prose: bool | None = None,
     model: str = "causal",
     keep_every: int | Literal["log"] | None = None,
     push: str | None = None,
@@ -989,7 +1030,7 @@ def train(
         epochs: Stop after this many passes over the data.
         minutes: Stop after this much training time.
         set: KEY=VALUE for any model or training setting; repeat it for several.
-        seed: Decides the initial weights, the split and the order of the data.
+        seed: Decides the initial weights and the order of the data.
         save_every: Steps between checkpoints; by default one every two minutes.
         resume: Continue the run in the output folder from its last checkpoint.
         overwrite: Replace the earlier work in the output folder.
@@ -997,17 +1038,19 @@ def train(
             the way.
         source_column: In a table of pairs, the column that the model reads; by default `source`.
         target_column: In a table of pairs, the column that it writes; by default `target`.
-        encoding: The files' encoding, such as cp1252.
-        sample_by: What one document of a text file is.
+        encoding: The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+        sample_by: Take a text file as it is, with this for one document. By default a book is read by paragraphs
+            and stanzas.
         column: The text column of a table or a dataset.
         max_bytes: Read only this many bytes of the corpus's text, and stream a Hub dataset. --valid and --test are
             read whole.
         tokenizer: char, word, whitespace, bpe, or a model whose tokenizer to reuse. By default bpe; word for
             Word2Vec.
         vocab_size: The most tokens in the vocabulary, special ones included.
-        normalize: Apply Unicode NFC, and read a curly apostrophe as a straight one.
-        preset: A size from tiny to large, speedrun, gpt2-124m, llama or t5. By default small, or what suits
-            --minutes.
+        normalize: Read every apostrophe as a straight one. By default only rare variants are folded; --no-normalize
+            folds none.
+        preset: A size from tiny to large, speedrun, gpt2-124m, llama or t5. By default, what suits the text and the
+            budget.
         tokens: Stop after reading this many tokens.
         words: Stop after reading this many words, as white space parts them.
         memory: The most memory to use, such as 2GB. N-grams are counted within it, and a larger network is refused.
@@ -1025,26 +1068,28 @@ def train_tokenizer(
     out: Location | None = None,
     overwrite: bool = False,
     trust_remote_code: bool = False,
-    sample_by: Literal["line", "paragraph", "document"] = "line",
-    encoding: str = "utf-8",
+    sample_by: Literal["line", "paragraph", "document"] | None = None,
+    encoding: str | None = None,
     column: str = "text",
     max_bytes: int | None = None,
     tokenizer: Location | None = None,
     vocab_size: int | None = None,
-    normalize: bool = False,
+    normalize: bool | None = None,
 ) -> PreTrainedTokenizerBase:
     """Learn a tokenizer, and save it if there is an `out`.
 
     Options:
-        sample_by: What one document of a text file is.
-        encoding: The files' encoding, such as cp1252.
+        sample_by: Take a text file as it is, with this for one document. By default a book is read by paragraphs
+            and stanzas.
+        encoding: The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         column: The text column of a table or a dataset.
         max_bytes: Read only this many bytes of the corpus's text, and stream a Hub dataset. --valid and --test are
             read whole.
         tokenizer: char, word, whitespace, bpe, or a model whose tokenizer to reuse. By default bpe; word for
             Word2Vec.
         vocab_size: The most tokens in the vocabulary, special ones included.
-        normalize: Apply Unicode NFC, and read a curly apostrophe as a straight one.
+        normalize: Read every apostrophe as a straight one. By default only rare variants are folded; --no-normalize
+            folds none.
     """
 
 def translate(
@@ -1060,7 +1105,7 @@ def translate(
     batch_size: int = 256,
     source_column: str | None = None,
     target_column: str | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     plugin: Location | Sequence[Location] | Mapping[str, object] = (),
     device: str | None = None,
     threads: int | None = None,
@@ -1079,7 +1124,7 @@ def translate(
             own parts.
         source_column: In a table of pairs, the column that the model reads; by default `source`.
         target_column: In a table of pairs, the column that it writes; by default `target`.
-        encoding: The files' encoding, such as cp1252.
+        encoding: The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         prefix: What goes before each source, such as T5's "translate English to French:".
         beams: Above 1, search for the likeliest translation with this many beams.
         length_penalty: A beam's log-probability is divided by its length to this power, so more favours longer

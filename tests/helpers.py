@@ -14,6 +14,7 @@ from hf_lm_course import families
 from hf_lm_course.corpus import read_corpus
 from hf_lm_course.corpus.samples import generated_french
 from hf_lm_course.formats.arpa import read_arpa
+from hf_lm_course.tokenization.folding import choose_folds
 from hf_lm_course.tokenization.learn import learn_tokenizer
 
 ROOT = Path(__file__).parent.parent
@@ -67,8 +68,9 @@ def random_model(family, **settings):
     return model.eval()
 
 
-def tokenizer_for(texts, kind="bpe", **options):
-    return learn_tokenizer(read_corpus(iter(texts)), kind, **options)
+def tokenizer_for(texts, kind="bpe", normalize=False, **options):
+    corpus = read_corpus(iter(texts))
+    return learn_tokenizer(corpus, kind, folds=choose_folds(corpus, kind, normalize), **options)
 
 
 def written_model(folder, *orders):

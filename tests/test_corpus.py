@@ -8,7 +8,7 @@ import pandas
 import pyarrow
 import pyarrow.parquet
 import pytest
-from helpers import SENTENCES, shared_data, write
+from helpers import SENTENCES, write
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -34,6 +34,10 @@ def read(source, **options):
         ("plain.txt", PLAIN),
         ("Mon livre [é] (1).TXT", "\ufeff" + "\r\n\r\n \r\n".join(TEXTS)),
         ("mac.txt", "\r".join(TEXTS)),
+        ("windows.txt", PLAIN.encode("cp1252")),
+        ("wide.txt", PLAIN.replace("\n", "\r\n").encode("utf-16")),
+        ("big-endian.txt", f"\ufeff{PLAIN}".encode("utf-16-be")),
+        ("windows.txt.gz", gzip.compress(PLAIN.encode("cp1252"), mtime=0)),
         ("a.txt.gz", gzip.compress(PLAIN.encode(), mtime=0)),
         ("a.txt.bz2", bz2.compress(PLAIN.encode())),
         ("a.CSV.XZ", lzma.compress(CSV.encode())),
@@ -81,8 +85,8 @@ def test_sample_by(tmp_path):
     [
         ("empty.txt", "", "is empty"),
         ("blank.txt", "\n \n", "is empty"),
-        ("latin.txt", PLAIN.encode("latin-1"), "--encoding"),
-        ("wide.txt", PLAIN.encode("utf-16"), "--encoding"),
+        ("russian.txt", "Привет, как дела у тебя сегодня".encode("cp1251"), "--encoding"),
+        ("stray.txt", PLAIN.encode() * 500 + b"\xe9 a", "--encoding"),
         ("wide-no-bom.txt", "abc".encode("utf-16-le"), "--encoding"),
         ("cut.txt", "été".encode()[:-1], "cut short"),
         ("cut.txt.gz", gzip.compress(PLAIN.encode(), mtime=0)[:-12], "cut short"),
@@ -107,14 +111,6 @@ def test_a_missing_file_gets_close_spellings(tmp_path):
     write(tmp_path, "corpus.txt", "a")
     with pytest.raises(UserError, match=r"corpsu.txt does not exist. Did you mean .*corpus.txt"):
         read(tmp_path / "corpsu.txt")
-
-
-def test_only_hard_wrapped_text_gets_the_hint(corpus, caplog):
-    read(corpus)
-    read(shared_data("french/valid"))
-    assert "--sample-by" not in caplog.text
-    read(shared_data("as_found/swann-utf8-bom-crlf.txt"))
-    assert "--sample-by paragraph" in caplog.text
 
 
 def test_the_held_out_blocks_are_seeded_contiguous_and_disjoint():

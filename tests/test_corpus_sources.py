@@ -5,8 +5,11 @@ import os
 
 import pytest
 from helpers import run_python, write
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from hf_lm_course import UserError
+from hf_lm_course.common import reading
 from hf_lm_course.common.options import CorpusOptions
 from hf_lm_course.corpus import read_corpus
 
@@ -60,7 +63,7 @@ def test_our_own_output_is_left_out_by_name(trained, tmp_path, caplog):
 
 
 def test_every_file_left_out_is_named(tmp_path, caplog):
-    others = ["b.pdf", "sub/c.docx", "d.html", "LICENSE", ".draft.txt", "empty.txt"]
+    others = ["b.pdf", "sub/c.doc", "d.xml", "LICENSE", ".draft.txt", "empty.txt"]
     assert read(folder_of(tmp_path, {"a.txt": "a"} | dict.fromkeys(others, ""))) == ["a"]
     for name in others:
         assert name in caplog.text
@@ -69,12 +72,10 @@ def test_every_file_left_out_is_named(tmp_path, caplog):
 @pytest.mark.parametrize(
     ("name", "content", "format_name"),
     [
-        ("a.html", "<p>Bonjour</p>", "HTML"),
         ("a.txt", "\ufeff<!DOCTYPE html>\n<p>Bonjour</p>", "HTML"),
-        ("a.rtf", r"{\rtf1\ansi Bonjour}", "RTF"),
         ("a.txt", r"{\rtf1\ansi Bonjour}", "RTF"),
         ("a.xml", "<TEI>Bonjour</TEI>", "XML"),
-        ("a.DOCX", b"PK\x03\x04\xff\x00", "Word"),
+        ("a.DOC", b"PK\x03\x04\xff\x00", "Word"),
         ("a.csv", b"PK\x03\x04\xff\x00", "Excel"),
         ("a.pdf", b"%PDF-1.7\n\xe2\xe3", "PDF"),
         ("a", b"%PDF-1.7\n\xe2\xe3", "PDF"),
@@ -88,24 +89,30 @@ def test_another_format_is_refused_by_name(tmp_path, name, content, format_name)
     assert "--encoding" not in str(caught.value)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "latin-1"])
-@pytest.mark.parametrize(("old", "new"), [("a.txt", "b.txt"), ("b.txt", "a.txt")])
-def test_files_of_mixed_encodings_get_no_advice_that_garbles(tmp_path, encoding, old, new):
-    folder_of(tmp_path, {old: "été".encode("cp1252"), new: "été", "c.txt": "plain"})
-    with pytest.raises(UserError, match=f"mix encodings.*save these as UTF-8: [^,]*{old}") as caught:
-        read(tmp_path, encoding=encoding)
-    assert "--encoding" not in str(caught.value)
+def test_each_file_has_its_own_encoding_which_is_named_unless_it_is_utf8(tmp_path, caplog):
+    folder_of(tmp_path, {"a.txt": "été".encode("cp1252"), "b.txt": "été", "c.txt": "été".encode("utf-16")})
+    assert read(tmp_path) == ["été"] * 3
+    assert caplog.messages == [
+        f"{tmp_path / 'a.txt'} is read as Windows-1252.",
+        f"{tmp_path / 'c.txt'} is read as UTF-16.",
+    ]
 
 
-def test_one_encoding_is_advised_only_where_it_reads_everything(tmp_path):
-    folder_of(tmp_path, {"old/a.txt": "été.".encode("cp1252"), "old/b.txt": "plain"})
-    with pytest.raises(UserError, match="--encoding"):
-        read(tmp_path / "old")
-    assert read(tmp_path / "old", encoding="cp1252") == ["été.", "plain"]
+@given(st.text("aé×Ã©ÿ€🙂 ", min_size=1).filter(str.strip))
+@example("the ×")
+def test_utf8_is_never_taken_for_another_encoding(tmp_path_factory, text):
+    assert read(write(tmp_path_factory.mktemp("text"), "a.txt", text)) == [text]
+
+
+def test_a_sample_that_ends_inside_a_character_is_still_utf8(tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "SAMPLE_BYTES", 1001)
+    assert read(write(tmp_path, "a.txt", "é" * 2000)) == ["é" * 2000]
+
+
+def test_a_named_encoding_reads_any_other_and_never_garbles_utf8(tmp_path):
+    assert read(write(tmp_path, "a.txt", "Привет".encode("cp1251")), encoding="cp1251") == ["Привет"]
     with pytest.raises(UserError, match="is UTF-8 text, which --encoding cp1252 would garble"):
         read(write(tmp_path, "new.txt", "été"), encoding="cp1252")
-    with pytest.raises(UserError, match="mixes encodings.*line 2"):
-        read(write(tmp_path, "both.txt", "été\n".encode() + "été\n".encode("cp1252")))
 
 
 @pytest.mark.parametrize(

@@ -82,11 +82,14 @@ def test_unknown_words_get_a_note(tmp_path, caplog):
 
 
 def test_the_text_to_correct_has_an_encoding_of_its_own(trained, corpus, cli, tmp_path):
-    typed = write(tmp_path, "a.txt", TYPED.encode("cp1252"))
+    typed = write(tmp_path, "a.txt", TYPED.encode("utf-32"))
     command = ["correct", trained("causal"), "--file", typed, "--words", corpus, "--out", tmp_path / "b.txt"]
     with pytest.raises(SystemExit, match="with --file-encoding"):
         cli(*command)
-    cli(*command, "--file-encoding", "cp1252")
+    cli(*command, "--file-encoding", "utf-32")
+    assert (tmp_path / "b.txt").read_text("utf-32") == MEANT
+    typed.write_bytes(TYPED.encode("cp1252"))
+    cli(*command, "--overwrite")
     assert (tmp_path / "b.txt").read_text("cp1252") == MEANT
 
 
@@ -98,13 +101,11 @@ def test_a_correction_that_the_encoding_cannot_spell_writes_nothing(trained, cor
     assert not (tmp_path / "b.txt").exists()
 
 
-@pytest.mark.parametrize(("exact", "loose", "mark"), [("utf-16-be", "utf-16", "\ufeff"), ("utf-8", "utf-8-sig", "")])
-def test_correcting_keeps_the_byte_order_and_the_mark(trained, corpus, cli, tmp_path, exact, loose, mark):
+@pytest.mark.parametrize("exact", ["utf-16-be", "utf-16-le", "utf-8"])
+def test_correcting_keeps_the_byte_order_and_the_mark(trained, corpus, cli, tmp_path, exact):
+    mark = "\ufeff"
     typed = write(tmp_path, "a.txt", (mark + TYPED).encode(exact))
-    command = ["correct", trained("causal"), "--file", typed, "--words", corpus, "--out", tmp_path / "b.txt"]
-    with pytest.raises(SystemExit, match=f"a.txt back as {loose}.*{exact}"):
-        cli(*command, "--file-encoding", loose)
-    cli(*command, "--file-encoding", exact)
+    cli("correct", trained("causal"), "--file", typed, "--words", corpus, "--out", tmp_path / "b.txt")
     assert (tmp_path / "b.txt").read_bytes() == (mark + MEANT).encode(exact)
 
 

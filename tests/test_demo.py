@@ -253,12 +253,15 @@ def read(name, content, **choices):
 
 
 TABLE = "id;phrase\r\n" + "".join(f"{number};{sentence}\r\n" for number, sentence in enumerate(SENTENCES[:300]))
-WRAPPED = "\n\n".join(["\n".join(["Le roi regarde la reine qui marche dans le château et elle"] * 5)] * 30)
+WRAPPED = "\n\n".join(["\n".join(["le roi dort. La reine marche dans le château, et voici que"] * 5)] * 30)
 
 
 def test_an_upload_is_read_as_its_owner_says():
-    assert read("a.txt", PROSE.encode("cp1252"), encoding="cp1252").documents == SENTENCES[:300]
-    assert read("a.txt", PROSE.encode("utf-16"), encoding="utf-16").documents == SENTENCES[:300]
+    assert read("a.txt", PROSE.encode("mac-roman"), encoding="mac-roman").documents == SENTENCES[:300]
+    assert read("a.txt", PROSE.encode("cp1252")).documents == SENTENCES[:300]
+    assert read("a.txt", PROSE.encode("utf-16")).documents == SENTENCES[:300]
+    assert len(read("a.txt", WRAPPED.encode()).documents) == 30
+    assert len(read("a.txt", WRAPPED.encode(), unit="line").documents) == 150
     assert read("a.CSV", TABLE.encode("utf-8-sig")).documents == SENTENCES[:300]
     assert read("a.txt", TABLE.replace(";", "\t").encode(), unit=ROW, column="phrase").documents == SENTENCES[:300]
     assert len(read("a.txt", WRAPPED.encode(), unit="paragraph").documents) == 30
@@ -267,8 +270,7 @@ def test_an_upload_is_read_as_its_owner_says():
 @pytest.mark.parametrize(
     ("name", "content", "choices", "english", "french"),
     [
-        ("a.txt", PROSE.encode("cp1252"), {}, "“Encoding”", "« Encodage »"),
-        ("a.txt", WRAPPED.encode(), {}, "“One document is: a paragraph”", "« Un document est : un paragraphe »"),
+        ("a.txt", PROSE.encode("utf-32"), {}, "“Encoding”", "« Encodage »"),
         ("a.txt", f"id\ttext\n1\t{PROSE}".encode(), {}, "a table's row”", "une ligne de tableau »"),
         ("a.csv", TABLE.encode(), {"column": "texte"}, "“Column”", "« Colonne »"),
         ("a.txt", b"a" * (limits.UPLOAD_BYTES + 1), {}, "over 2 MB", "dépasse 2 Mo"),
@@ -276,7 +278,7 @@ def test_an_upload_is_read_as_its_owner_says():
         ("a.pdf", b"%PDF-1.4", {}, "a PDF document", "un document PDF"),
         ("a.txt.gz", b"\x1f\x8b\x08", {}, "Unpack it", "Décompressez-le"),
     ],
-    ids=["encoding", "wrapped", "tabs", "column", "long", "short", "pdf", "gzip"],
+    ids=["encoding", "tabs", "column", "long", "short", "pdf", "gzip"],
 )
 def test_the_remedy_for_an_upload_lies_within_the_page(name, content, choices, english, french):
     for language, remedy in {"en": english, "fr": french}.items():

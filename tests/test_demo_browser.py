@@ -220,10 +220,10 @@ def test_markup_appears_as_text(visit, tmp_path):
 def test_the_text_that_will_be_used_is_always_shown(visit, tmp_path):
     page = visit("Train")
     preview = page.locator("#training_text")
-    upload(page, write(tmp_path, "old.csv", f"texte\n{PROSE}".encode("cp1252")))
+    upload(page, write(tmp_path, "old.csv", f"texte\n{PROSE}".replace("e", "ещё").encode("cp1251", "ignore")))
     expect(preview).to_contain_text("“Encoding”")
     expect(page.get_by_label("a table's row")).to_be_checked()
-    page.get_by_text("Windows (cp1252").click()
+    page.get_by_text("Cyrillic").click()
     expect(preview).to_contain_text("old.csv will be used: 300 documents")
 
     upload(page, write(tmp_path, "big.txt", "Le roi.\n" * 400_000))

@@ -70,7 +70,7 @@ def test_each_pattern_finds_its_own_french_and_places_only_the_blanks_that_it_ha
             assert language.translated(message) == expected
 
 
-SPEAKERS = {"UserError", "Diverged", "MissingColumn", "WrongEncoding", "BrokenRule", "NotApplicable", "log.warning"}
+SPEAKERS = {"UserError", "Diverged", "MissingColumn", "BrokenRule", "NotApplicable", "log.warning"}
 FOLDERS = [
     "common",
     "corpus",

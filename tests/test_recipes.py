@@ -61,7 +61,7 @@ def machine_of_100_gflops(monkeypatch):
 def test_more_time_and_more_text_buy_a_larger_model(caplog, minutes, corpus_bytes, preset):
     caplog.set_level(logging.INFO, "hf_lm_course")
     assert preset_choice.choose_preset(TrainOptions(minutes=minutes), corpus_bytes) == preset
-    assert f"add --preset {preset}" in caplog.text
+    assert f"chose the preset {preset}" in caplog.text
 
 
 @pytest.mark.usefixtures("machine_of_100_gflops")

@@ -50,6 +50,7 @@ def ctrl_c_at_step_7(monkeypatch):
         ("causal", {"dropout": 0.2, "norm_type": "batch"}),
         ("causal", {"optimizer": "adamw", "tie_word_embeddings": True, "gradient_accumulation_steps": 2}),
         ("causal", {"softmax_samples": 32, "ngram_embeddings": True, "ngram_rows": 99, "value_embeddings": True}),
+        ("causal", {"averaging": 0.5, "embedding_decay": 1, "tie_word_embeddings": True}),
         ("rnn", {"softmax_samples": 32}),
         ("masked", {"dropout": 0.2}),
         ("rnn", {"dropout": 0.2, "gradient_accumulation_steps": 2}),
@@ -112,6 +113,26 @@ def test_the_weights_with_the_best_validation_loss_are_kept(tmp_path):
     assert evaluate(tmp_path, ["b a b b"]).loss == pytest.approx(losses[result.kept_step], abs=1e-4)
 
 
+def test_a_run_that_only_gets_worse_stops_and_describes_the_weights_that_it_kept(tmp_path):
+    gentle = {"optimizer": "adamw", "learning_rate": 0.003}
+    options = {"valid": ["b a b b"], "steps": 5000, "tokenizer": "word", "set": gentle}
+    result = quick(["a b"] * 50, tmp_path, **options)
+    assert result.kept_step < result.steps < 500
+    [kept] = [entry for entry in run.read_metrics(tmp_path) if entry["step"] == result.kept_step]
+    assert (result.kept_tokens, result.train_loss) == (kept["tokens"], kept["loss"])
+    assert f"| `steps` | {result.kept_step} |" in (tmp_path / "README.md").read_text()
+    assert quick(["a b"] * 50, tmp_path, resume=True, **options).steps == result.steps
+
+
+def test_the_saved_weights_are_the_running_average_of_those_of_each_step(corpus, tmp_path):
+    settings = {"evaluations": 0}
+    quick(corpus, tmp_path / "plain", set=settings, steps=4, keep_every=1)
+    quick(corpus, tmp_path / "mean", set=settings | {"averaging": 1}, steps=4)
+    steps = [weights(folder)["lm_head.weight"] for folder in (tmp_path / "plain").glob("step-*")]
+    assert len(steps) == 4
+    torch.testing.assert_close(weights(tmp_path / "mean")["lm_head.weight"], torch.stack(steps).mean(0))
+
+
 def test_bfloat16_gives_nearly_the_same_loss(corpus, tmp_path):
     rounded = quick(corpus, tmp_path / "bf16", set={"mixed_precision": "bf16"}).train_loss
     plain = quick(corpus, tmp_path / "plain", set={"mixed_precision": "no"}).train_loss
@@ -172,12 +193,9 @@ def test_a_loss_that_turns_nan_stops_the_run(corpus, tmp_path, family):
     assert not (tmp_path / "model.safetensors").exists()
 
 
-@pytest.mark.parametrize(
-    ("book", "encoding"), [("fables-latin1-crlf.txt", "latin-1"), ("swann-utf8-bom-crlf.txt", "utf-8")]
-)
-def test_books_train_as_found(tmp_path, book, encoding):
-    path = shared_data(f"as_found/{book}")
-    result = quick(path, tmp_path, encoding=encoding, sample_by="paragraph", tokenizer="char", steps=100)
+@pytest.mark.parametrize("book", ["fables-latin1-crlf.txt", "swann-utf8-bom-crlf.txt"])
+def test_books_train_as_found(tmp_path, book):
+    result = quick(shared_data(f"as_found/{book}"), tmp_path, tokenizer="char", steps=100)
     assert result.valid.bits_per_byte < 4.5
     assert not {"\r", "\ufeff"} & json.loads((tmp_path / "tokenizer.json").read_text())["model"]["vocab"].keys()
 

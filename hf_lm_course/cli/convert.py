@@ -16,7 +16,7 @@ def import_model(
     *,
     out: Out,
     format: Annotated[ImportFormat | None, Parameter(help="For a file whose extension does not tell.")] = None,
-    encoding: Encoding = "utf-8",
+    encoding: Encoding = None,
     overwrite: Overwrite = False,
     trust_remote_code: Trust = False,
     json: Json = False,

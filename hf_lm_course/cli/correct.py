@@ -9,7 +9,7 @@ from ..common.errors import UserError
 from ..common.files import writing
 from ..common.options import CorrectOptions
 from ..common.outputs import output_file
-from ..common.reading import check_encoding, read_verbatim
+from ..common.reading import read_verbatim
 from ..common.terminal import printable
 from .shared import Flat, Json, Model, Overwrite, given, print_json, print_table
 
@@ -32,9 +32,8 @@ def correct(
     """Correct spelling and agreement, and leave all else as it is."""
     if (text is None) == (file is None):
         raise UserError("Give either a text or --file.")
-    encoding = file_encoding or (options or CorrectOptions()).encoding
-    check_encoding(encoding, "--file-encoding" if file_encoding else "--encoding")
-    typed = read_verbatim(file, encoding, "--file-encoding") if file else text or ""
+    named_encoding = file_encoding or (options or CorrectOptions()).encoding
+    typed, encoding = read_verbatim(file, named_encoding, "--file-encoding") if file else (text or "", "utf-8")
 
     if out is None:
         result = hf_lm_course.correct(model, typed, words=words, **given(options))

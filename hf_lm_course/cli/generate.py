@@ -4,7 +4,7 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.options import DecodingOptions
+from ..common.options import GenerateOptions
 from ..common.terminal import printable
 from .shared import Flat, Json, Model, given, print_json
 
@@ -14,7 +14,7 @@ def generate(
     prompt: Annotated[str, Parameter(help="The text to continue.")] = "",
     /,
     *,
-    options: Annotated[DecodingOptions | None, Flat] = None,
+    options: Annotated[GenerateOptions | None, Flat] = None,
     json: Json = False,
 ) -> None:
     """Continue a prompt, by sampling, greedily or with a beam search."""

@@ -30,7 +30,7 @@ def score(
     context_column: Annotated[str | None, Parameter(help="The column of what comes before each text.")] = None,
     by: Annotated[Literal["sentence", "word", "token"], Parameter(help="What to give the surprisal of.")] = "word",
     out: Annotated[Path | None, Parameter(help="Write a CSV or TSV table, which keeps the columns of --file.")] = None,
-    encoding: Encoding = "utf-8",
+    encoding: Encoding = None,
     overwrite: Overwrite = False,
     options: Annotated[ScoreOptions | None, Flat] = None,
     json: Json = False,

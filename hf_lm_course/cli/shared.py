@@ -10,7 +10,7 @@ from ..common.files import to_json
 from ..common.terminal import cell, printable
 
 Flat = Parameter(name="*")  # a dataclass whose fields become flags
-Model = Annotated[str, Parameter(help="A model's folder or Hub id.")]
+Model = Annotated[str, Parameter(help="A model's folder, a Hub id, or model:french.")]
 Corpora = Annotated[
     list[Path], Parameter(help="Files, folders, a Hub dataset, or a name that hf-lm corpora lists: corpus:french.")
 ]
@@ -22,7 +22,7 @@ TestTarget = Annotated[Path | None, Parameter(help="The targets of --test, line 
 Json = Annotated[bool, Parameter(help="Print the result as one JSON value.")]
 Overwrite = Annotated[bool, Parameter(help="Replace what is already there.")]
 Private = Annotated[bool, Parameter(help="Make a new repository private.")]
-Encoding = Annotated[str, Parameter(help="The files' encoding, such as cp1252.")]
+Encoding = Annotated[str | None, Parameter(help="The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.")]
 
 
 def given(options: object) -> dict[str, Any]:

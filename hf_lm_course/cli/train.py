@@ -32,7 +32,9 @@ def train(
         print_json(result)
         return
     print(f"Saved {result.path} after {result.train_seconds:.1f} s of training.")
-    if len(result.epoch_losses) > 1:
+    if result.kept_step < result.steps:
+        print(f"Its weights are those of step {result.kept_step} of {result.steps}.")
+    elif len(result.epoch_losses) > 1:
         print_facts({"mean loss of the last epochs": " ".join(f"{loss:.3f}" for loss in result.epoch_losses[-10:])})
     print_facts(result.metrics)
     if result.valid:

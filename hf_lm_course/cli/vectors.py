@@ -70,7 +70,7 @@ def analogies(
     /,
     *,
     top: Annotated[int, Parameter(help="Use only this many of the most frequent words.")] = 30_000,
-    encoding: Encoding = "utf-8",
+    encoding: Encoding = None,
     options: Loading = None,
     json: Json = False,
 ) -> None:
@@ -93,7 +93,7 @@ def ratings(
     word1_column: Annotated[str | None, Parameter(name="--word1-column", help="The column of first words.")] = None,
     word2_column: Annotated[str | None, Parameter(name="--word2-column", help="The column of second words.")] = None,
     rating_column: Annotated[str | None, Parameter(help="The column of ratings.")] = None,
-    encoding: Encoding = "utf-8",
+    encoding: Encoding = None,
     options: Loading = None,
     json: Json = False,
 ) -> None:

@@ -1,4 +1,4 @@
-"""Formats that people bring as text, and that are not plain text. Each is refused by its name."""
+"""Formats that people bring as text, and that are not plain text. Where that is needed, each is refused by name."""
 
 import re
 from pathlib import Path
@@ -9,6 +9,7 @@ from .errors import UserError
 SAVE_AS_TEXT = "Save or export its text as a .txt file, in UTF-8."
 STRIP_MARKUP = "Its markup would count as prose. Save or export its text as a .txt file, in UTF-8."
 SAVE_AS_TABLE = "Save it as .xlsx or .csv."
+MARKED_UP = (".html", ".htm", ".xhtml")  # a corpus may be one of these, whose markup is decoded as text is
 
 
 class Format(NamedTuple):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .errors import UserError
 from .ownership import is_output_folder, read_json
+from .pretrained import is_packaged, model_folder
 
 FileId = tuple[int, int] | str
 
@@ -53,7 +54,9 @@ def local_paths(inputs: Iterable[object]) -> Iterator[Path]:
     """The files and folders that the inputs name. A generator is left alone, since looking would use it up."""
     for item in inputs:
         if isinstance(item, str | os.PathLike):
-            if os.path.exists(item):
+            if is_packaged(item):
+                yield model_folder(item)
+            elif os.path.exists(item):
                 yield Path(item)
         elif isinstance(item, list | tuple | set | frozenset):
             if not any(map(_is_prose, item)):

@@ -1,29 +1,33 @@
-"""Opening users' files. Whatever is wrong with one is reported with its name, and an encoding is never guessed."""
+"""Opening users' files. Whatever is wrong with one is reported with its name."""
 
 import bz2
 import codecs
 import gzip
 import io
 import lzma
+import re
 import sys
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import charset_normalizer
+
 from .errors import UserError
-from .other_formats import refuse_by_content, refuse_by_extension
+from .notes import log
+from .other_formats import MARKED_UP, refuse_by_content, refuse_by_extension
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 STANDARD_INPUT = Path("-")
 ARCHIVES = (".zip", ".zst", ".tar", ".tgz", ".7z", ".rar")
 # Python lists these among its text encodings, but no editor saves a file in them.
 ESCAPE_CODECS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
-
-
-class WrongEncoding(UserError):
-    """A file is not in the encoding that it was read with."""
+OTHER_USUAL_ENCODINGS = {"utf-16": "UTF-16", "cp1252": "Windows-1252"}
+SAMPLE_BYTES = 2**22  # the start of a file, which shows its encoding
+UTF8_ACCENT = re.compile(rb"\xc3[\xa0-\xbf]|\xe2\x80")
+BYTE_ORDER_MARK = "\ufeff"
 
 
 def _uncompressed_name(path: Path) -> Path:
@@ -62,7 +66,7 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
 
 
 def check_encoding(encoding: str, flag: str) -> str:
-    """Python's name for a text encoding. UTF-8 is read with or without a byte order mark."""
+    """Python's name for a text encoding."""
     mistake = UserError(f"{flag} {encoding} is not an encoding of text. Try utf-8, cp1252, latin-1 or utf-16.")
     try:
         name = codecs.lookup(encoding).name
@@ -71,101 +75,85 @@ def check_encoding(encoding: str, flag: str) -> str:
         raise mistake from None
     if name in ESCAPE_CODECS:
         raise mistake
-    return "utf-8-sig" if name == "utf-8" else name
+    return name
 
 
-def read_lines(path: Path, encoding: str = "utf-8", flag: str = "--encoding") -> Iterator[str]:
-    """The lines of a text file, each with its line end written as a newline."""
-    codec = check_encoding(encoding, flag)
-    refuse_by_extension(path, extension(path))
-    with open_bytes(path) as file:
-        refuse_by_content(path, file.peek(1024))
-        if codec != "utf-8-sig" and _is_utf8_beyond_ascii(path):
-            raise WrongEncoding(
-                f"{path} is UTF-8 text, which {flag} {encoding} would garble. Leave {flag} out, and save any file "
-                "that needs it as UTF-8."
-            )
+def _unreadable(path: Path, flag: str) -> UserError:
+    return UserError(
+        f"{path} is not UTF-8, UTF-16 or Windows-1252 text, or it is cut short or damaged. If it has another encoding, "
+        f"name that with {flag}, such as cp1251 or mac-roman."
+    )
+
+
+def _is_utf8(sample: bytes, is_whole: bool) -> bool:
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(sample, final=is_whole)
+    except UnicodeError:
+        return False
+    return True
+
+
+def _choose_encoding(path: Path, sample: bytes, named: str | None, flag: str) -> str:
+    """An 8-bit encoding reads any bytes without complaint, so it must never get UTF-8: each `é` would become `Ã©`."""
+    if _is_utf8(sample, is_whole=path.is_file() and len(sample) < SAMPLE_BYTES):
+        if named and not named.startswith("utf") and not sample.isascii():
+            raise UserError(f"{path} is UTF-8 text, which {flag} {named} would garble. Leave {flag} out.")
+        return named or "utf-8"
+    if named:
+        return named
+    match = charset_normalizer.from_bytes(sample, cp_isolation=list(OTHER_USUAL_ENCODINGS)).best()
+    if match is None or (match.encoding == "cp1252" and UTF8_ACCENT.search(sample)):
+        raise _unreadable(path, flag)
+    return codecs.lookup(match.encoding).name
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None = None, flag: str = "--encoding") -> Iterator[io.TextIOWrapper]:
+    """A text file, with its line ends and UTF-8's byte order mark as they are. Its `encoding` is the one taken."""
+    named = None if encoding is None else check_encoding(encoding, flag)
+    with open_bytes(path) as opened:
+        file = io.BufferedReader(opened, SAMPLE_BYTES)  # type: ignore[type-var]
+        sample = file.peek()
+        if extension(path) not in MARKED_UP:
+            refuse_by_content(path, sample)
         try:
-            for line in io.TextIOWrapper(file, codec):
-                if "\0" in line:
-                    raise WrongEncoding(
-                        f"{path} holds null bytes, so it is not {encoding} text. If it is text at all, name its "
-                        f"encoding with {flag}, such as utf-16."
-                    )
-                yield line
-        except UnicodeError as error:
-            raise WrongEncoding(_why_undecodable(path, encoding, flag, error)) from None
+            codec = _choose_encoding(path, sample, named, flag)
+            start = sample.decode(codec, errors="ignore")
+            # Old Macs end their lines with a carriage return. In any other file, a stray one ends nothing.
+            line_end = "\r" if start.count("\r") > 2 * start.count("\n") else "\n"
+            yield io.TextIOWrapper(file, codec, newline=line_end)
+        except UnicodeError:
+            raise _unreadable(path, flag) from None
 
 
-def read_verbatim(path: Path, encoding: str, flag: str) -> str:
-    """The whole text, with its line ends and any BOM as they are: encoding it again gives the file's bytes."""
+def read_lines(path: Path, encoding: str | None = None, flag: str = "--encoding") -> Iterator[str]:
+    """The lines of a text file, each with its line end written as a newline."""
+    refuse_by_extension(path, extension(path))
+    with open_text(path, encoding, flag) as file:
+        if encoding is None and file.encoding in OTHER_USUAL_ENCODINGS:
+            log.warning("%s is read as %s.", path, OTHER_USUAL_ENCODINGS[file.encoding])
+        for number, line in enumerate(file):
+            if "\0" in line:
+                raise _unreadable(path, flag)
+            if number == 0:
+                line = line.removeprefix(BYTE_ORDER_MARK)
+            yield line.rstrip("\r\n") + "\n" if line.endswith(("\r\n", "\r")) else line
+
+
+def read_verbatim(path: Path, encoding: str | None, flag: str) -> tuple[str, str]:
+    """The whole text, with its line ends and any byte order mark, and the encoding that gives its bytes back."""
     text = "".join(read_lines(path, encoding, flag))  # which says what is wrong with the file, if anything is
     if not path.is_file():  # a pipe can be read only once
-        return text
-    with open_bytes(path) as file:
-        content = file.read()
-    text = content.decode(encoding)
-    if text.encode(encoding) != content:
+        return text, encoding or "utf-8"
+    with open_text(path, encoding, flag) as file:
+        content = file.buffer.read()
+        codec = file.encoding
+    if codec == "utf-16":  # under that name, Python would write the machine's byte order
+        codec = "utf-16-be" if content.startswith(codecs.BOM_UTF16_BE) else "utf-16-le"
+    text = content.decode(codec)
+    if text.encode(codec) != content:
         raise UserError(
             f"Writing {path} back as {encoding} would change its byte order or its mark. Name its exact encoding "
             f"with {flag}, such as utf-16-be or utf-8."
         )
-    return text
-
-
-# The rest only chooses the advice. An 8-bit encoding decodes any bytes without complaint, so advising one for
-# text that is partly UTF-8 would turn each `é` into `Ã©`.
-
-
-def _lines_beyond_ascii(path: Path) -> Iterator[tuple[int, bool]]:
-    """The number of each line that is not plain ASCII, and whether that line is valid UTF-8."""
-    if not path.is_file():  # a pipe can be read only once
-        return
-    with open_bytes(path) as file:
-        for number, line in enumerate(file, 1):
-            if not line.isascii():
-                yield number, line.decode(errors="ignore").encode() == line
-
-
-def _is_utf8_beyond_ascii(path: Path) -> bool:
-    found = False
-    for _, is_utf8 in _lines_beyond_ascii(path):
-        if not is_utf8:
-            return False
-        found = True
-    return found
-
-
-def _why_undecodable(path: Path, encoding: str, flag: str, error: UnicodeError) -> str:
-    reason = getattr(error, "reason", str(error))
-    verdicts = dict(_lines_beyond_ascii(path))
-    other_lines = [number for number, is_utf8 in verdicts.items() if not is_utf8]
-    # A few lines of an 8-bit file are valid UTF-8 by chance.
-    partly_utf8 = bool(other_lines) and len(other_lines) < 0.95 * len(verdicts)
-
-    remedy = f"Name its encoding with {flag}, such as cp1252, latin-1 or utf-16."
-    if reason in ("unexpected end of data", "truncated data"):
-        cut = f"{path} is not {encoding} text. It ends inside a character, and may be cut short."
-        return cut if partly_utf8 else f"{cut} Otherwise: {remedy}"
-    if partly_utf8:
-        return (
-            f"{path} mixes encodings: it is UTF-8 except for {len(other_lines)} line(s), of which the first is "
-            f"line {other_lines[0]}. Mend those lines, since any other encoding would garble the rest."
-        )
-    return f"{path} is not {encoding} text ({reason}). {remedy}"
-
-
-def refuse_mixed_encodings(paths: Sequence[Path]) -> None:
-    """One encoding serves all the files of a command, so none can be advised if only some of them are UTF-8."""
-    in_utf8 = []
-    in_another = []
-    for path in paths:
-        if _is_utf8_beyond_ascii(path):
-            in_utf8.append(path)
-        elif any(_lines_beyond_ascii(path)):
-            in_another.append(path)
-    if in_utf8 and in_another:
-        raise UserError(
-            f"The files mix encodings: {len(in_utf8)} in UTF-8, such as {in_utf8[0]}, and {len(in_another)} in "
-            f"another. No one encoding reads them all, so save these as UTF-8: {', '.join(map(str, in_another))}."
-        ) from None
+    return text, codec

@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
@@ -25,6 +25,7 @@ class Corpus:
     name: str  # for messages and model cards, so without folders
     fingerprint: str
     bytes: int
+    files: dict[str, int] = field(default_factory=dict)  # the index of the first document of each, if it has any
 
     @property
     def description(self) -> str:

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from ..common.errors import UserError, did_you_mean, first_line
 from ..common.files import Location, cache_folder, writing
+from ..common.options.corpus import Unit
 from ..common.results import ResultList
 from ..common.terminal import log, progress_bar
 from .preparation import PREPARATIONS
@@ -33,6 +34,8 @@ class NamedCorpus:
     splits: dict[str, dict[str, str]]  # split -> file -> hash
     preparation: str
     suffix: str  # of the prepared file, which tells its readers what it holds
+    sample_by: Unit = "line"  # what one document is, unless the user says otherwise
+    pretokenized: bool = False  # if so, its minimal pairs are written as prose before they are scored
 
     @property
     def default_split(self) -> str:

@@ -6,9 +6,15 @@ from pathlib import Path
 
 from ..common.errors import UserError
 from ..common.options import CorpusOptions
+from ..common.options.corpus import Unit
 from ..common.reading import extension, read_lines
 from ..common.tables import TABLES, ColumnChooser, Row, names_column, read_table, text_role
 from ..common.terminal import log
+from .converting import PANDOC_FORMATS, converted_lines
+from .gutenberg import has_gutenberg_header, without_gutenbergs_text
+from .layout import find_layout
+
+SAMPLE_LINES = 5000  # the start of a file, which shows its layout
 
 
 class DocumentReader:
@@ -17,7 +23,8 @@ class DocumentReader:
     def __init__(self, options: CorpusOptions) -> None:
         self.options = options
         self.columns = ColumnChooser([text_role(options.column)])
-        self.hinted_at_paragraphs = False
+        self.file: Path | None = None  # the one that is being read
+        self.last_changes: list[str] = []
 
     def from_rows(self, rows: Iterable[Row], table: object) -> Iterator[str]:
         empty_rows = 0
@@ -30,25 +37,52 @@ class DocumentReader:
         if empty_rows:
             log.warning("Skipped %d row(s) of %s with no text.", empty_rows, table)
 
-    def from_file(self, path: Path) -> Iterator[str]:
+    def from_file(self, path: Path, usual_unit: Unit | None = None) -> Iterator[str]:
+        """`usual_unit` is what one document of this file is known to be."""
+        self.file = path
         if extension(path) in TABLES:
             return self.from_rows(read_table(path, self.options.encoding), path)
         if extension(path) == ".conllu":
             raise UserError(f"{path} is a CoNLL-U treebank, not plain text. It serves `finetune --task tag`.")
 
-        lines = read_lines(path, self.options.encoding)
-        head = list(islice(lines, 500))
+        is_converted = extension(path) in PANDOC_FORMATS
+        read = converted_lines if is_converted else read_lines
+        lines = read(path, self.options.encoding)
+        head = list(islice(lines, 1))
         lines = chain(head, lines)
         if head and "\t" in head[0] and names_column(head[0], self.options.column):
             raise UserError(f"{path} is a table, with a header and tabs. Rename it to .tsv to read its text column.")
-        if self.options.sample_by == "document":
-            return _whole(lines)
-        if self.options.sample_by == "paragraph":
-            return _paragraphs(lines)
-        if not self.hinted_at_paragraphs and looks_hard_wrapped(head):
-            self.hinted_at_paragraphs = True
-            log.warning("%s looks hard-wrapped, and each line counts as a document. Try --sample-by paragraph.", path)
-        return (line.removesuffix("\n") for line in lines if not line.isspace())
+        unit = self.options.sample_by or usual_unit
+        if unit:
+            return DOCUMENTS_BY[unit](lines)
+        return self.from_book(lines, path, is_converted)
+
+    def from_book(self, lines: Iterator[str], path: Path, is_converted: bool) -> Iterator[str]:
+        changes = []
+        start = list(islice(lines, SAMPLE_LINES))
+        lines = chain(start, lines)
+        if has_gutenberg_header(start):
+            changes.append("Project Gutenberg's header and licence are left out.")
+            lines = without_gutenbergs_text(lines)
+            start = list(islice(lines, SAMPLE_LINES))
+            lines = chain(start, lines)
+
+        layout = None if is_converted else find_layout(start)
+        if layout and layout.margin:
+            changes.append("Its wrapped lines are joined into paragraphs.")
+        if layout and layout.has_verse:
+            changes.append("Its verse keeps its line breaks, with a stanza for a document.")
+        if changes and changes != self.last_changes:
+            log.warning("%s is read as a book. %s", path, " ".join(changes))
+            self.last_changes = changes
+
+        if layout:
+            return layout.documents(lines)
+        return _paragraphs(lines) if is_converted else _lines(lines)
+
+
+def _lines(lines: Iterable[str]) -> Iterator[str]:
+    return (line.removesuffix("\n") for line in lines if line.strip())
 
 
 def _whole(lines: Iterable[str]) -> Iterator[str]:
@@ -63,14 +97,4 @@ def _paragraphs(lines: Iterable[str]) -> Iterator[str]:
             yield "".join(group).removesuffix("\n")
 
 
-def looks_hard_wrapped(lines: list[str]) -> bool:
-    """Many lines stop in mid-sentence, just short of a common margin, and blank lines part the paragraphs."""
-    filled = [line.rstrip() for line in lines if line.strip()]
-    if len(filled) < 8:
-        return False
-    lengths = sorted(map(len, filled))
-    margin = lengths[len(lengths) * 9 // 10]
-    broken = [line for line in filled if len(line) >= 0.8 * margin and line[-1] not in '.!?…»"']
-    has_blank_lines = len(filled) < len(lines)
-    share_needed = 0.3 if has_blank_lines else 0.7
-    return 40 <= margin <= 120 and len(broken) > share_needed * len(filled)
+DOCUMENTS_BY = {"line": _lines, "paragraph": _paragraphs, "document": _whole}

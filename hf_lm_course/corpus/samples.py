@@ -1,11 +1,15 @@
-"""Two corpora that need no download: Python's language reference, and generated French sentences."""
+"""Corpora that need no download: the course's French prose, Python's reference, and generated French sentences."""
 
 import random
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 Tagged = list[tuple[str, str]]  # words with their Universal Dependencies parts of speech
+CHAPTERS_FOLDER = Path(__file__).parents[1] / "lessons" / "chapters"
+FRENCH_OF_A_CELL = re.compile(r"<!-- fr -->(.*?)(?=^```|\Z)", re.DOTALL | re.MULTILINE)
+PLAIN_SENTENCES = re.compile(r"[^\W\d_][^$`|<>\[\]]*[.!?»]")
 
 
 class Noun(NamedTuple):
@@ -148,11 +152,23 @@ def python_reference() -> Iterator[str]:
                 yield text
 
 
+def course_prose() -> Iterator[str]:
+    """The French paragraphs of the course that are plain sentences, with no formula, code, list or table."""
+    for chapter in sorted(CHAPTERS_FOLDER.glob("*.md")):
+        for french in FRENCH_OF_A_CELL.findall(chapter.read_text(encoding="utf-8")):
+            for paragraph in re.split(r"\n\s*\n", french.strip()):
+                text = " ".join(paragraph.replace("*", "").split())
+                if PLAIN_SENTENCES.fullmatch(text) and not paragraph.startswith("* "):
+                    yield text
+
+
 SAMPLES: dict[str, Callable[[], Iterator[str]]] = {
+    "sample:course": course_prose,
     "sample:python": python_reference,
     "sample:generated-french": generated_french,
 }
 SAMPLE_CONTENTS = {
+    "sample:course": "the French prose of the course",
     "sample:python": "a few pages of Python's own documentation",
     "sample:generated-french": "French from a toy grammar",
 }

@@ -11,9 +11,8 @@ from typing import TypeAlias
 from ..common.errors import UserError, did_you_mean, first_line
 from ..common.files import Location
 from ..common.options import CorpusOptions
-from ..common.reading import WrongEncoding, extension, refuse_mixed_encodings
+from ..common.reading import extension
 from ..common.tables import (
-    BINARY_TABLES,
     TABLES,
     WORKBOOKS,
     MissingColumn,
@@ -25,20 +24,20 @@ from ..common.tables import (
     rows_of,
 )
 from ..common.terminal import log
+from .converting import PANDOC_FORMATS
 from .documents import Corpus, first_bytes
 from .folders import files_in
-from .named import is_named, local_path
+from .named import is_named, local_path, look_up
 from .readers import DocumentReader
 from .samples import SAMPLE_CONTENTS, SAMPLES
 
 # The last is for a `datasets.Dataset`, which is an iterable of rows.
 Source: TypeAlias = Location | Iterable[Location] | Corpus | Iterable[dict[str, object]]
-READ_IN_FOLDERS = (".txt", ".text", ".md", *TABLES)
+TEXTS_AND_TABLES = (".txt", ".text", ".md", *TABLES)
+READ_IN_FOLDERS = (*TEXTS_AND_TABLES, *PANDOC_FORMATS)
 HUB_DATASET = re.compile(r"(?P<path>\w[\w.-]*/[\w.-]+)(:(?P<name>[\w.-]+))?(@(?P<split>\w+))?")
 LONGEST_FILE_NAME = 255
-SAMPLE_NOTICE = (
-    "%s is %s, and needs no download. For real text: hf-lm train corpus:french --out runs/french --minutes 1"
-)
+SAMPLE_NOTICE = "%s is %s, and needs no download. A book of your own can stand in its place."
 TEXT_HINT = "A string names a file, a folder or a dataset. From Python, pass a text itself in a list: [text]."
 
 
@@ -73,8 +72,18 @@ def read_corpus(source: Source | Iterable[object], options: CorpusOptions | None
 
 
 def _store(documents: Iterable[str], name: str, reader: DocumentReader) -> Corpus:
+    files: dict[Path, int] = {}
+
+    def noting_their_files() -> Iterator[str]:
+        for index, document in enumerate(documents):
+            if reader.file:
+                files.setdefault(reader.file, index)
+            yield document
+
     most = reader.options.max_bytes
-    return Corpus.store(documents if most is None else first_bytes(documents, most), name)
+    corpus = Corpus.store(noting_their_files() if most is None else first_bytes(noting_their_files(), most), name)
+    corpus.files = {str(file): index for file, index in files.items()}
+    return corpus
 
 
 def _texts(items: Iterable[object]) -> Iterator[str]:
@@ -124,7 +133,8 @@ def _as_path(location: object) -> Path:
 
 def _read_locations(locations: Sequence[object], reader: DocumentReader) -> Corpus:
     paths = [_as_path(location) for location in locations]
-    files = {path: _files_at(path) for path in paths}  # first, so that a misspelt name is found before any reading
+    kinds = TEXTS_AND_TABLES if reader.options.sample_by else READ_IN_FOLDERS  # that flag is about plain text
+    files = {path: _files_at(path, kinds) for path in paths}  # first, so that a misspelt name is found at once
     names = [str(path) if _hub_dataset(path) or is_named(path) else path.resolve().name for path in paths[:5]]
     if len(paths) > 5:
         names.append("...")
@@ -132,11 +142,7 @@ def _read_locations(locations: Sequence[object], reader: DocumentReader) -> Corp
     name = ", ".join(names).encode(errors="replace").decode()
 
     documents = chain.from_iterable(_not_empty(_documents_at(path, files[path], reader), path) for path in paths)
-    try:
-        return _store(documents, name, reader)
-    except WrongEncoding:
-        refuse_mixed_encodings([file for file in chain(*files.values()) if extension(file) not in BINARY_TABLES])
-        raise
+    return _store(documents, name, reader)
 
 
 def _hub_dataset(path: Path) -> re.Match[str] | None:
@@ -144,14 +150,14 @@ def _hub_dataset(path: Path) -> re.Match[str] | None:
     return None if is_local else HUB_DATASET.fullmatch(path.as_posix())
 
 
-def _files_at(path: Path) -> list[Path]:
+def _files_at(path: Path, kinds: Sequence[str] = TEXTS_AND_TABLES) -> list[Path]:
     """The local files that a location stands for. A sample and a Hub dataset have none."""
     if str(path) in SAMPLES or _hub_dataset(path):
         return []
     if is_named(path):
         return [local_path(path)]
     if os.path.isdir(path):
-        return files_in(path, READ_IN_FOLDERS)
+        return files_in(path, kinds)
     if os.path.exists(path):
         return [path]
     neighbours = islice(path.parent.iterdir(), 1000) if os.path.isdir(path.parent) else []
@@ -163,11 +169,14 @@ def _files_at(path: Path) -> list[Path]:
 
 def _documents_at(path: Path, files: list[Path], reader: DocumentReader) -> Iterator[str]:
     hub_dataset = _hub_dataset(path)
+    reader.file = path
     if str(path) in SAMPLES:
         log.info(SAMPLE_NOTICE, path, SAMPLE_CONTENTS[str(path)])
         yield from SAMPLES[str(path)]()
     elif hub_dataset:
         yield from reader.from_rows(_hub_rows(hub_dataset, streaming=reader.options.max_bytes is not None), path)
+    elif is_named(path):
+        yield from reader.from_file(files[0], usual_unit=look_up(str(path))[0].sample_by)
     elif not os.path.isdir(path):
         yield from reader.from_file(files[0])
     else:
@@ -182,7 +191,7 @@ def _documents_in_folder(file: Path, reader: DocumentReader) -> Iterator[str]:
     except UserError as error:
         # A workbook beside the texts is usually their catalogue, and a .json file some program's settings or record.
         is_catalogue = extension(file) in WORKBOOKS and isinstance(error, MissingColumn)
-        is_record = extension(file) == ".json" and not isinstance(error, WrongEncoding)
+        is_record = extension(file) == ".json"
         if not (is_catalogue or is_record):
             raise
         log.warning("Left out %s, which is not a table of texts. %s", file, error)

@@ -66,7 +66,7 @@ def yield_to_visitors() -> None:
 
 
 def race(contenders: Json, seconds: float) -> None:
-    settings: Json = {"preset": "tiny", "normalize": True, "device": "cpu"}
+    settings: Json = {"preset": "tiny", "device": "cpu"}
     # A first step compiles and imports what it needs. That would take seconds from one contender's budget.
     for family in contenders["models"].split(","):
         hf_lm_course.train(WARM_UP_TEXT, out=f"warm-up-{family}", model=family, steps=1, valid="none", **settings)

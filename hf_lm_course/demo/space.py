@@ -14,6 +14,7 @@ from ..common.files import Json, Location, cache_folder, public_name
 from ..common.options import LoadOptions
 from ..common.outputs import output_folder
 from ..common.ownership import RUN_RECORD, SPACE_FILES
+from ..common.pretrained import PRETRAINED
 from ..corpus import Source, read_corpus
 from ..corpus.named import is_named, look_up
 from ..corpus.samples import SAMPLES
@@ -26,7 +27,7 @@ from .space_files import APP, README, REQUIREMENTS
 from .starters import FRENCH_CORPUS, WORDS_FILE, folders_trained_on
 
 PACKAGE = Path(__file__).parents[1]
-PACKAGE_SUFFIXES = (".py", ".pyi", ".toml", ".css", ".md")
+PACKAGE_SUFFIXES = (".py", ".pyi", ".toml", ".css", ".md", ".lua")
 CACHE = "cache"  # the folder in which the app looks for its starter models
 ZERO_GPU = SpaceHardware.ZERO_A10G  # the Hub's name for ZeroGPU, whichever card is behind it
 
@@ -99,7 +100,7 @@ def _assemble(locations: list[Location], words: Source | None, settings: Json, t
     # The builder installs requirements.txt before it copies the Space, so the package travels as a folder.
     files: Files = {}
     for source in sorted(PACKAGE.rglob("*")):
-        if source.suffix in PACKAGE_SUFFIXES:
+        if source.suffix in PACKAGE_SUFFIXES or source.parent.parent == PRETRAINED:
             files[f"{PACKAGE.name}/{source.relative_to(PACKAGE).as_posix()}"] = source
 
     names: list[str] = []

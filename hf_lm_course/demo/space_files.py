@@ -51,6 +51,7 @@ Tokens, probabilities, vectors, attention, decoding and training, in French and 
 REQUIREMENTS = """\
 accelerate>=1.14
 annotated-types>=0.8
+charset-normalizer>=3.4
 cyclopts>=5.8.1,<6
 datasets>=4.0
 evaluate>=0.4.6
@@ -72,6 +73,7 @@ pooch>=1.8
 psutil>=5.9.5
 pyarrow>=18.1
 pydantic>=2.12,<3
+pypandoc-binary>=1.15
 rapidfuzz>=4.0.1
 rich>=13.9.4
 sacrebleu>=2.6

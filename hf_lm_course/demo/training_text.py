@@ -18,7 +18,8 @@ from ..corpus.readers import DocumentReader
 from . import limits
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
-ROW = "row"  # one document is a "line", a "paragraph", or this
+AUTOMATIC = "auto"
+ROW = "row"  # one document is what the text shows, a "line", a "paragraph", or this
 
 
 @dataclass
@@ -37,13 +38,13 @@ class Upload:
 
     @property
     def usual_unit(self) -> str:
-        return ROW if self.suffix in TABLE_SUFFIXES else "line"
+        return ROW if self.suffix in TABLE_SUFFIXES else AUTOMATIC
 
 
 @dataclass
 class Choices:
-    encoding: str = "utf-8"
-    unit: str = "line"
+    encoding: str = AUTOMATIC
+    unit: str = AUTOMATIC
     column: str = ""  # by default, the one with the most text
 
 
@@ -63,7 +64,6 @@ def _in_the_pages_terms(message: str, path: Path, name: str) -> str:
     terms = {
         str(path): name,
         f"{path.parent}{os.sep}": "",
-        "--sample-by paragraph": say("“One document is: a paragraph”", "« Un document est : un paragraphe »"),
         translated("Rename it to .tsv to read its text column."): say(
             "Choose “One document is: a table's row”.", "Choisissez « Un document est : une ligne de tableau »."
         ),
@@ -75,7 +75,7 @@ def _in_the_pages_terms(message: str, path: Path, name: str) -> str:
     return message
 
 
-def _wordiest_column(path: Path, encoding: str) -> str:
+def _wordiest_column(path: Path, encoding: str | None) -> str:
     characters: Counter[str] = Counter()
     for row in islice(read_table(path, encoding), 200):
         characters.update({column: len(str(cell)) for column, cell in row.cells.items()})
@@ -83,11 +83,11 @@ def _wordiest_column(path: Path, encoding: str) -> str:
 
 
 def _documents(path: Path, choices: Choices) -> list[str]:
-    options = CorpusOptions(encoding=choices.encoding)
+    options = CorpusOptions(encoding=None if choices.encoding == AUTOMATIC else choices.encoding)
     if choices.unit == ROW:
-        options.column = choices.column.strip() or _wordiest_column(path, choices.encoding)
-    elif choices.unit == "paragraph":
-        options.sample_by = "paragraph"
+        options.column = choices.column.strip() or _wordiest_column(path, options.encoding)
+    elif choices.unit != AUTOMATIC:
+        options.sample_by = "paragraph" if choices.unit == "paragraph" else "line"
     return list(DocumentReader(options).from_file(path))
 
 

@@ -19,7 +19,7 @@ class Evaluation(Result):
     tokens: int
     bytes: int
     unknown_rate: float
-    lossy: bool  # the tokenizer drops spacing or variants, which makes the text a little cheaper
+    lossy: bool  # the tokenizer drops spacing or folded a variant in it, which makes the text a little cheaper
     loss: float | None = None
     perplexity: float | None = None
     bits_per_byte: float | None = None

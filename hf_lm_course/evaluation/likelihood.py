@@ -90,7 +90,7 @@ def _evaluate_documents(loaded: LanguageModel, documents: Corpus, options: EvalO
         tokens=scored,
         bytes=documents.bytes,
         unknown_rate=unknown / max(tokens, 1),
-        lossy=is_lossy(loaded.tokenizer),
+        lossy=is_lossy(loaded.tokenizer, documents),
     )
     if loaded.is_masked:
         result.pseudo_loss = loss

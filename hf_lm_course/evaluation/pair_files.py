@@ -44,6 +44,7 @@ class Pair(NamedTuple):
     good: str
     bad: str
     phenomenon: str
+    is_pretokenized: bool = False  # as far as we know
 
 
 def _spellings(adjectives: Iterable[str]) -> tuple[str, ...]:
@@ -61,7 +62,7 @@ def pair_columns(options: PairsOptions) -> ColumnChooser:
     )
 
 
-def read_pairs(path: Path, encoding: str = "utf-8", columns: ColumnChooser | None = None) -> list[Pair]:
+def read_pairs(path: Path, encoding: str | None = None, columns: ColumnChooser | None = None) -> list[Pair]:
     """The pairs of a file, whose name stands for the phenomenon unless a column gives one."""
     columns = columns or pair_columns(PairsOptions())
     found = pairs_in_rows(_rows(path, encoding, columns), stem(path))
@@ -82,7 +83,7 @@ def pairs_in_rows(rows: Iterable[Row], default_phenomenon: str) -> list[Pair]:
     return found
 
 
-def _rows(path: Path, encoding: str, columns: ColumnChooser) -> Iterable[Row]:
+def _rows(path: Path, encoding: str | None, columns: ColumnChooser) -> Iterable[Row]:
     if extension(path) in RECORDS:
         return columns.assign(read_table(path, encoding), path)
     lines = list(read_cells(path, encoding))

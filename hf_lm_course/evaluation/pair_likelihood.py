@@ -50,7 +50,7 @@ def evaluate_pairs(loaded: LanguageModel, pairs: ParallelCorpus, options: EvalOp
         tokens=tokens,
         bytes=pairs.bytes,
         unknown_rate=unknown / tokens,
-        lossy=is_lossy(loaded.tokenizer),
+        lossy=is_lossy(loaded.tokenizer, references),
         loss=nats / tokens,
         perplexity=perplexity_of(nats / tokens),
         bits_per_byte=None if unknown else nats / math.log(2) / pairs.bytes,

@@ -14,12 +14,11 @@ import numpy as np
 from ..common.errors import UserError
 from ..common.files import Json, Location
 from ..common.options import PairsOptions, takes_options
-from ..common.reading import WrongEncoding, extension, refuse_mixed_encodings
 from ..common.results import Result
-from ..common.tables import BINARY_TABLES, TABLES, checked_text, is_table, rows_of
+from ..common.tables import TABLES, checked_text, is_table, rows_of
 from ..common.terminal import progress_bar
 from ..corpus.folders import files_in
-from ..corpus.named import local_path
+from ..corpus.named import is_named, local_path, look_up
 from ..inference.loading import LanguageModel, ModelSource, load_model
 from ..inference.surprisal import text_log_probs
 from .pair_files import Pair, pair_columns, pairs_in_rows, read_pairs
@@ -94,27 +93,29 @@ def _gather(data: PairsSource, options: PairsOptions) -> Iterator[Pair]:
         for source in sources
         if isinstance(source, str | os.PathLike)
     }
-    try:
-        for number, source in enumerate(sources, 1):
-            if isinstance(source, str | os.PathLike):
-                for path in files[Path(source)]:
-                    yield from read_pairs(path, options.encoding, columns)
-            else:
-                yield _given_pair(source, number)
-    except WrongEncoding:
-        paths = [path for group in files.values() for path in group]
-        refuse_mixed_encodings([path for path in paths if extension(path) not in BINARY_TABLES])
-        raise
+    for number, source in enumerate(sources, 1):
+        if isinstance(source, str | os.PathLike):
+            for path in files[Path(source)]:
+                is_pretokenized = is_named(source) and look_up(os.fspath(source))[0].pretokenized
+                for pair in read_pairs(path, options.encoding, columns):
+                    yield pair._replace(is_pretokenized=is_pretokenized)
+        else:
+            yield _given_pair(source, number)
 
 
 def _sentences(found: list[Pair], options: PairsOptions) -> list[str]:
     """The sentences to score: good, bad, good, bad..."""
     if options.sample:
         found = random.Random(options.seed).sample(found, min(options.sample, len(found)))
-    sentences = [sentence for pair in found for sentence in (pair.good, pair.bad)]
-    if options.prose:
-        return [as_prose(sentence) for sentence in sentences]
+    sentences = []
+    for pair in found:
+        typed = [pair.good, pair.bad]
+        sentences += map(as_prose, typed) if _needs_prose(pair, options) else typed
     return sentences
+
+
+def _needs_prose(pair: Pair, options: PairsOptions) -> bool:
+    return pair.is_pretokenized if options.prose is None else options.prose
 
 
 def _points(loaded: LanguageModel, sentences: list[str], options: PairsOptions) -> list[float]:
@@ -157,7 +158,7 @@ def judge_pairs(loaded: LanguageModel, by_phenomenon: dict[str, list[Pair]], opt
     return PairsResult(
         **vars(tally(all_points)),
         phenomena=phenomena,
-        prose=options.prose,
+        prose=any(_needs_prose(pair, options) for found in by_phenomenon.values() for pair in found),
         eos=not options.no_eos and not loaded.is_masked,
         pseudo=loaded.is_masked,
         unknown_rate=report_unknown_rate(loaded, all_sentences, "the pairs"),

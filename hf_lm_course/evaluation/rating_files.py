@@ -43,7 +43,7 @@ def rating_columns(word1: str | None = None, word2: str | None = None, rating: s
     )
 
 
-def read_ratings(path: Path, encoding: str = "utf-8", columns: ColumnChooser | None = None) -> list[Rating]:
+def read_ratings(path: Path, encoding: str | None = None, columns: ColumnChooser | None = None) -> list[Rating]:
     rows = _rows(path, encoding, columns or rating_columns())
     if not rows:
         raise UserError(f"{path} is empty: it holds no pairs of words.")
@@ -56,7 +56,7 @@ def read_ratings(path: Path, encoding: str = "utf-8", columns: ColumnChooser | N
     return ratings
 
 
-def _rows(path: Path, encoding: str, columns: ColumnChooser) -> list[Row]:
+def _rows(path: Path, encoding: str | None, columns: ColumnChooser) -> list[Row]:
     if extension(path) in RECORDS:
         return list(columns.assign(read_table(path, encoding), path))
     lines = list(read_cells(path, encoding, comment="#"))

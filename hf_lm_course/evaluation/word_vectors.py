@@ -49,7 +49,7 @@ def _caseless_rows(words: Sequence[str]) -> dict[str, int]:
     return rows
 
 
-def _read_analogies(path: Path, encoding: str) -> Iterator[tuple[str, list[str]]]:
+def _read_analogies(path: Path, encoding: str | None) -> Iterator[tuple[str, list[str]]]:
     """Each question's section, and its four words."""
     section = "all"
     for number, line in enumerate(read_lines(path, encoding), 1):
@@ -75,7 +75,7 @@ def _right_answers(questions: Tensor, unit: Tensor, main_row: Tensor) -> int:
 
 
 def analogies(
-    model: ModelSource | WordVectors, file: Location, *, top: int = 30_000, encoding: str = "utf-8"
+    model: ModelSource | WordVectors, file: Location, *, top: int = 30_000, encoding: str | None = None
 ) -> AnalogyScore:
     """Lines `a b c d` ask for the word nearest b - a + c among the `top` most frequent; `: name` starts a section."""
     top = coerce("top", top, Count)
@@ -122,7 +122,7 @@ def word_ratings(
     model: ModelSource | WordVectors,
     file: Location,
     *,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     word1_column: str | None = None,
     word2_column: str | None = None,
     rating_column: str | None = None,

@@ -5,6 +5,7 @@ from dataclasses import replace
 from ..formats.architectures import ARCHITECTURES
 from ..models import CausalConfig
 from ..training.objectives import NextToken
+from .fitting import Appetite
 from .record import QUICK_STEPS, Preset
 from .speedrun import speedrun_presets
 from .transformer import TransformerFamily
@@ -13,6 +14,7 @@ from .transformer import TransformerFamily
 class Causal(TransformerFamily):
     config_class = CausalConfig
     objective = NextToken
+    appetite = Appetite(most_steps=3000)
     optional_settings = TransformerFamily.optional_settings | {"label_smoothing", "softmax_samples", "table_rate"}
     pair_values = {"max_position_embeddings": 256, "batch_size": 64, "label_smoothing": 0.1}
     presets = {

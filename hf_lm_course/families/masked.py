@@ -2,6 +2,7 @@
 
 from ..models import MaskedConfig
 from ..training.objectives import MaskedToken
+from .fitting import Appetite
 from .record import Preset
 from .transformer import TransformerFamily
 
@@ -11,6 +12,7 @@ class Masked(TransformerFamily):
     head = "AutoModelForMaskedLM"
     objective = MaskedToken
     sees_both_sides = True
+    appetite = Appetite(most_steps=3000, passes_to_a_reading=3)
     optional_settings = TransformerFamily.optional_settings | {"mask_probability", "whole_word_masking"}
     presets = {
         # Hiding 40% of the tokens, as all of these do, learns far sooner than BERT's 15%.

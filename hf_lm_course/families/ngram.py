@@ -7,6 +7,7 @@ from ..models import NgramConfig
 from ..tokenization.ids import TokenStream
 from ..training.ngram_estimation import count_ngrams
 from ..training.settings import Values
+from .fitting import least_pair_count_of_ngrams
 from .record import CountedFamily, Counts, Preset
 
 
@@ -25,6 +26,9 @@ class Ngram(CountedFamily):
         if changes.get("smoothing", "") is None:
             raise UserError("smoothing cannot be None. For counts with no smoothing, use smoothing=mle.")
         return values
+
+    def least_pair_count(self, values: Values) -> int:
+        return least_pair_count_of_ngrams(self.make_config(values).order)
 
     def count(
         self, config: PreTrainedConfig, stream: TokenStream, unpredictable: list[int], memory: int | None = None

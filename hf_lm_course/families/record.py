@@ -21,11 +21,12 @@ from ..training.objectives import NextToken, Objective, PackedRows
 from ..training.pairs import PairStream, Translation
 from ..training.runtime import Runtime
 from ..training.settings import OPTIONAL_SETTINGS, TrainingSettings, Values
+from .fitting import Appetite
 
 # The fields of a config that follow from the tokenizer or from training, and that `--set` cannot reach.
 DERIVED = {*field_types(CourseConfig), "trained_positions", "decoder_start_token_id", "is_encoder_decoder"}
 DERIVED |= {"ngram_counts", "discounts"}
-MOST_DEFAULT_EPOCHS = 10
+MOST_EPOCHS_OF_A_PRESET = 10
 LEAST_DEFAULT_STEPS = 100
 # A sampled softmax and a rougher orthogonalisation save a third of a small model's step, and cost it little.
 QUICK_STEPS = {"softmax_samples": 512, "newton_schulz_steps": 3, "embedding_rate": 10, "adam_beta2": 0.99}
@@ -69,9 +70,10 @@ class Recipe:
 
 class Family:
     config_class: ClassVar[type[CourseConfig]]
-    presets: ClassVar[dict[str, Preset]]  # "small" is the default
+    presets: ClassVar[dict[str, Preset]]  # "small" is the default, unless the text is too short for it
     head: ClassVar[str] = "AutoModelForCausalLM"  # the Auto class of the model that pretraining makes
 
+    appetite: ClassVar[Appetite] = Appetite()
     default_tokenizer: ClassVar[str] = "bpe"
     most_words: ClassVar[int | None] = 20_000  # of a `word` tokenizer by default: a softmax pays for each one
     sees_both_sides: ClassVar[bool] = False  # if so, its tokenizer closes each text with EOS
@@ -108,6 +110,10 @@ class Family:
     def fills_gaps(self, values: Values) -> bool:
         """Whether, with these settings, its tokenizer needs sentinels to mark gaps."""
         return False
+
+    def least_pair_count(self, values: Values) -> int:
+        """How often the text must hold a pair of tokens for BPE to join them, when the defaults are fitted to it."""
+        return self.appetite.least_pair_count
 
     def best_device(self, changes: Values) -> str | None:
         """Where it trains unless told otherwise. None is the best device present."""
@@ -207,8 +213,11 @@ class NeuralFamily(Family):
         steps = recipe.values.get("steps")
         if steps is None:
             return Budget(epochs=recipe.values.get("epochs", 1))
-        enough = max(LEAST_DEFAULT_STEPS, MOST_DEFAULT_EPOCHS * steps_per_epoch)
-        return Budget(steps=min(steps, enough), epochs=recipe.values.get("epochs"))
+        return Budget(steps=min(steps, self.enough_steps(recipe, steps_per_epoch)), epochs=recipe.values.get("epochs"))
+
+    def enough_steps(self, recipe: Recipe, steps_per_epoch: int) -> int:
+        passes = recipe.values.get("useful_passes", MOST_EPOCHS_OF_A_PRESET)
+        return max(LEAST_DEFAULT_STEPS, round(passes * steps_per_epoch))
 
     def flops_per_token(self, config: PreTrainedConfig, inner_weights: int, context: int) -> int:
         """Of a forward pass: two operations for each weight that a token meets, inside the network and in the head."""

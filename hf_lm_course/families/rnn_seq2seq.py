@@ -5,12 +5,14 @@ from transformers import PreTrainedConfig
 from ..models import RNNSeq2SeqConfig
 from ..models.alignment import ALIGNMENTS
 from .encoder_decoder import EncoderDecoderFamily
+from .fitting import Appetite
 from .record import Preset
 from .rnn import recurrent_activations
 
 
 class RNNSeq2Seq(EncoderDecoderFamily):
     config_class = RNNSeq2SeqConfig
+    appetite = Appetite(dropout=0.25, dropout_from=5)
     optional_settings = {"label_smoothing", "mask_probability"}
     width_dependents = ("embedding_size",)
     usual_variations = {"attention": list(ALIGNMENTS)}

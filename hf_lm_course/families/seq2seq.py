@@ -4,12 +4,14 @@ from transformers import PreTrainedConfig
 
 from ..models import Seq2SeqConfig
 from .encoder_decoder import EncoderDecoderFamily
+from .fitting import Appetite
 from .record import Preset
 from .transformer import TransformerFamily
 
 
 class Seq2Seq(EncoderDecoderFamily, TransformerFamily):
     config_class = Seq2SeqConfig
+    appetite = Appetite(most_steps=2500)
     optional_settings = TransformerFamily.optional_settings | {"label_smoothing", "mask_probability"}
     presets = {
         "tiny": Preset(

@@ -12,11 +12,8 @@ from ..training.learner import Learner
 from ..training.objectives import ContextWords, Objective
 from ..training.runtime import Runtime
 from ..training.settings import Values
+from .fitting import Appetite, word2vec_passes
 from .record import NeuralFamily, Preset, Recipe
-
-# A small corpus needs more passes, and with the kernel they cost little.
-KERNEL_TOKENS = 10_000_000
-MOST_KERNEL_EPOCHS = 100
 
 
 def preset_of_width(width: int) -> Preset:
@@ -36,6 +33,7 @@ class Word2Vec(NeuralFamily):
     config_class = Word2VecConfig
     default_tokenizer = "word"
     most_words = None
+    appetite = Appetite(least_pair_count=0)  # it is meant for whole words
     sees_both_sides = True
     presets = {
         "tiny": preset_of_width(32),
@@ -90,7 +88,7 @@ class Word2Vec(NeuralFamily):
     def default_budget(self, recipe: Recipe, stream: TokenStream, steps_per_epoch: int) -> Budget:
         epochs = recipe.values["epochs"]
         if recipe.settings.optimizer == "sgd":
-            epochs = max(epochs, min(MOST_KERNEL_EPOCHS, KERNEL_TOKENS // len(stream)))
+            epochs = max(epochs, word2vec_passes(len(stream)))
         return Budget(epochs=epochs)
 
     def flops_per_token(self, config: PreTrainedConfig, inner_weights: int, context: int) -> int:

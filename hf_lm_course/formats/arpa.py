@@ -81,7 +81,7 @@ def _build_tree(path: Path, sections: list[Section], vocab_size: int) -> Tree:
     return Tree(np.concatenate(keys), np.concatenate(log_probs), np.concatenate(backoffs)[:contexts], sizes)
 
 
-def read_arpa(path: Path, encoding: str = "utf-8") -> LanguageModel:
+def read_arpa(path: Path, encoding: str | None = None) -> LanguageModel:
     parser = ArpaParser(path)
     parser.parse(encoding)
     tokenizer = wrap(assemble("whitespace", parser.words), "whitespace")

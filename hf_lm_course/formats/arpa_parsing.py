@@ -59,7 +59,7 @@ class ArpaParser:
     def fault(self, problem: str) -> UserError:
         return UserError(f"{self.path}, line {self.line}: {problem}.")
 
-    def parse(self, encoding: str) -> None:
+    def parse(self, encoding: str | None) -> None:
         lines = numbered_fields(self.path, encoding)
         if not any(parts == [DATA] for _, parts in lines):  # this skips any comments before the header
             raise UserError(f"{self.path} is not an ARPA file: it has no {DATA} line.")

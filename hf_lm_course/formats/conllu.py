@@ -45,7 +45,7 @@ def _declared_columns(comment: str, place: str) -> list[str]:
     return columns
 
 
-def _lines(path: Path, encoding: str) -> Iterator[Line]:
+def _lines(path: Path, encoding: str | None) -> Iterator[Line]:
     columns = COLUMNS
     tags = set()
     for number, text in enumerate(read_lines(path, encoding), 1):
@@ -93,7 +93,7 @@ def _multiword_token(opening: Line, range_end: int, lines: Iterator[Line]) -> Ta
     return opening.token._replace(tag="+".join(tags))
 
 
-def read_conllu(path: Path, encoding: str = "utf-8") -> Iterator[list[Tagged]]:
+def read_conllu(path: Path, encoding: str | None = None) -> Iterator[list[Tagged]]:
     """A sentence starts where the ids go back to 1, so stray blank lines do no harm."""
     sentence: list[Tagged] = []
     expected = 1

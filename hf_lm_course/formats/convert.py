@@ -45,7 +45,7 @@ def import_model(
     *,
     out: Location,
     format: ImportFormat | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     overwrite: bool = False,
     trust_remote_code: bool = False,
 ) -> Converted:
@@ -62,7 +62,7 @@ def import_model(
 
 
 def _read(
-    source: ModelSource, named_format: str | None, encoding: str, trust_remote_code: bool
+    source: ModelSource, named_format: str | None, encoding: str | None, trust_remote_code: bool
 ) -> tuple[LanguageModel, str]:
     """The source as one of our models, and the format that it was in."""
     if isinstance(source, str | os.PathLike):

@@ -23,7 +23,7 @@ def fields(line: str) -> list[str]:
     return parts
 
 
-def numbered_fields(path: Path, encoding: str) -> Iterator[tuple[int, list[str]]]:
+def numbered_fields(path: Path, encoding: str | None) -> Iterator[tuple[int, list[str]]]:
     """The number and the fields of each line that is not blank."""
     for number, line in enumerate(read_lines(path, encoding), 1):
         if line.strip():

@@ -8,7 +8,7 @@ token crosses a word's edge. A run of white space is the exception: see `_score`
 
 import re
 from dataclasses import dataclass
-from itertools import product
+from itertools import islice, product
 
 from gguf import GGUFWriter, TokenType
 from tokenizers.normalizers import Normalizer
@@ -19,10 +19,10 @@ from ..common.terminal import log
 from ..inference.loading import LanguageModel
 from ..models import CourseTokenizer
 from ..tokenization.build import BYTE_TOKENS
+from ..tokenization.folding import APOSTROPHES, NO_BREAK_SPACES
 
 SPACE = "▁"  # how SentencePiece writes one
-CURLY_APOSTROPHE = "’"
-MOST_APOSTROPHES = 4  # in a token that gets every mix of the two kinds
+MOST_SPELLINGS = 81  # of one token: every mix of three kinds of apostrophe, in four places
 GENERATION_TAGS = re.compile(r"{% (end)?generation %}")  # only transformers needs them
 
 
@@ -51,16 +51,20 @@ def _entry(tokenizer: CourseTokenizer, token: str, index: int, special_ids: set[
     return Entry(token.replace(" ", SPACE), _score(token, index, tokenizer.vocab_size), TokenType.NORMAL, index)
 
 
-def _curly_spellings(text: str) -> list[str]:
-    if text.count("'") > MOST_APOSTROPHES:
-        return [text.replace("'", CURLY_APOSTROPHE)]
-    choices = [("'", CURLY_APOSTROPHE) if character == "'" else (character,) for character in text]
-    spellings = ["".join(characters) for characters in product(*choices)]
+def _variants(normalizer: Normalizer | None) -> dict[str, list[str]]:
+    """For each character that others are folded onto, all the ways to type it, its own first."""
+    variants: dict[str, list[str]] = {}
+    for form in (*APOSTROPHES, *NO_BREAK_SPACES):
+        read = normalizer.normalize_str(form) if normalizer else form
+        if read not in (form, " "):  # every word's token holds a space, and would need a row for each kind
+            variants.setdefault(read, [read]).append(form)
+    return variants
+
+
+def _other_spellings(text: str, variants: dict[str, list[str]]) -> list[str]:
+    choices = [variants.get(character, [character]) for character in text]
+    spellings = ["".join(characters) for characters in islice(product(*choices), MOST_SPELLINGS)]
     return spellings[1:]  # the first is the text itself
-
-
-def _straightens_apostrophes(normalizer: Normalizer | None) -> bool:
-    return normalizer is not None and normalizer.normalize_str(CURLY_APOSTROPHE) == "'"
 
 
 def vocabulary(loaded: LanguageModel) -> list[Entry]:
@@ -82,14 +86,13 @@ def vocabulary(loaded: LanguageModel) -> list[Entry]:
     if any(token.isspace() and len(token) > 1 for token in tokens):
         log.warning("This tokenizer has tokens for runs of white space. llama.cpp may cut such a run in other places.")
 
-    if _straightens_apostrophes(tokenizer.backend_tokenizer.normalizer):
-        entries += [
-            Entry(spelling, entry.score, entry.type, entry.stands_for)
-            for entry in entries
-            if entry.type == TokenType.NORMAL
-            for spelling in _curly_spellings(entry.text)
-        ]
-    return entries
+    variants = _variants(tokenizer.backend_tokenizer.normalizer)
+    return entries + [
+        Entry(spelling, entry.score, entry.type, entry.stands_for)
+        for entry in entries
+        if entry.type == TokenType.NORMAL
+        for spelling in _other_spellings(entry.text, variants)
+    ]
 
 
 def add_tokenizer(writer: GGUFWriter, tokenizer: PreTrainedTokenizerBase, entries: list[Entry]) -> None:

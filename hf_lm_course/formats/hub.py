@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http import HTTPStatus
-from pathlib import Path
 
 import huggingface_hub
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, SpaceHardware
@@ -14,6 +13,7 @@ from huggingface_hub.utils import validate_repo_id
 from ..common.errors import UserError, first_line
 from ..common.files import Json, Location
 from ..common.options import LoadOptions
+from ..common.pretrained import model_folder
 from ..common.terminal import log
 from ..inference.loading import load_model
 from .folder import LOCATION, model_card
@@ -36,7 +36,7 @@ def push(model: Location, repo: str, *, private: bool = False, trust_remote_code
     The model is loaded first, as what does not load is not published. One with code of its own, such as a part that
     you wrote, needs `trust_remote_code` for that.
     """
-    folder = Path(model)
+    folder = model_folder(model)
     if not folder.is_dir():
         raise UserError(f"{model} is not a folder that holds a model.")
     repo = check_can_push(repo, private=private)

@@ -40,8 +40,8 @@ def _collect(path: Path, entries: Iterable[Entry]) -> tuple[list[str], Tensor]:
     return words, torch.frombuffer(numbers, dtype=torch.float32).view(len(words), -1)
 
 
-def read_vectors(path: Path, encoding: str = "utf-8", binary: bool = False) -> LanguageModel:
-    entries = binary_entries(path, encoding) if binary else text_entries(path, encoding)
+def read_vectors(path: Path, encoding: str | None = None, binary: bool = False) -> LanguageModel:
+    entries = binary_entries(path, encoding or "utf-8") if binary else text_entries(path, encoding)
     words, matrix = _collect(path, entries)
     width = matrix.shape[1]
     tokenizer = wrap(assemble("whitespace", words), "whitespace", masked=True)

@@ -52,7 +52,7 @@ def _text_entry(place: str, parts: list[str], width: int) -> Entry:
     return Entry(place, " ".join(word_parts), vector)
 
 
-def text_entries(path: Path, encoding: str) -> Iterator[Entry]:
+def text_entries(path: Path, encoding: str | None) -> Iterator[Entry]:
     lines = numbered_fields(path, encoding)
     first = next(lines, None)
     if first is None:

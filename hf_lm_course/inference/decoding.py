@@ -1,9 +1,10 @@
-"""`generate`: from a prompt to a text, greedily, by sampling or with a beam search."""
+"""From token ids to the text that follows them, greedily, by sampling or with a beam search."""
 
 import copy
 import functools
+import math
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,17 +15,16 @@ from transformers import GenerationConfig, LogitsProcessorList, PreTrainedModel
 from ..common.arrays import Indices
 from ..common.errors import UserError
 from ..common.memory import require_memory
-from ..common.options import DecodingOptions, takes_options
+from ..common.options import DecodingOptions
 from ..common.results import Result
 from ..models.heads import latest_tokens
 from ..tokenization.conversations import ReplyFrame
 from ..tokenization.ids import boundaries
 from ..tokenization.words import Speller
 from .compiled_step import CompiledStep, load_kernels
-from .loading import LanguageModel, ModelSource, evaluating, load_model, require_known, require_room
-from .notices import note_unknown_words
-from .pair_ids import decoder_opening, reads_sources
-from .prompts import forbid, open_prompt
+from .loading import LanguageModel, evaluating, require_known, require_room
+from .pair_ids import decoder_opening
+from .prompts import forbid
 from .sampling import NOTHING_TO_DRAW, draw, has_filters, next_token_distribution, require_sampler, seeded, throw_dart
 from .stepping import Stepper
 
@@ -99,8 +99,13 @@ def sample_tokens(
     options: DecodingOptions,
     processors: Sequence[LogitsProcessor] = (),
     stops: Collection[int] = (),
+    forgets: bool = False,
 ) -> Iterator[int]:
-    """One token after another, each the likeliest or drawn by chance."""
+    """One token after another, each the likeliest or drawn by chance.
+
+    Past its context, a model reads a whole window again for each token. With `forgets`, it drops the older half of a
+    full context instead, which is many times quicker.
+    """
     source = prompt if loaded.is_encoder_decoder else None
     ids = list(prompt) if source is None else decoder_opening(loaded)
     stops = stops or stop_tokens(loaded)
@@ -109,10 +114,11 @@ def sample_tokens(
     is_plain_sampling = not processors and not has_filters(options)
     generator = seeded(options.seed)
     stepper = Stepper(loaded, len(ids) + options.max_new_tokens, source)
+    remembered = list(ids)
 
     @torch.inference_mode()
     def choose(forbidden: Indices) -> int:
-        logits = stepper.next_logits(ids)
+        logits = stepper.next_logits(remembered)
         if len(forbidden):
             logits = forbid(logits.float(), torch.from_numpy(forbidden))
         for process in processors:
@@ -123,13 +129,17 @@ def sample_tokens(
 
     for count in range(options.max_new_tokens):
         forbidden = stop_ids if count < options.min_new_tokens else stop_ids[:0]
-        if is_plain_sampling and (step := stepper.compiled_step(ids)):
-            token = step.sample(ids[-1], len(ids) - 1, forbidden, temperature, throw_dart(generator))
+        if forgets and loaded.context and stepper.is_past_context(remembered):
+            remembered = ids[-math.ceil(loaded.context / 2) :]
+            stepper = Stepper(loaded, loaded.context)
+        if is_plain_sampling and (step := stepper.compiled_step(remembered)):
+            token = step.sample(ids[-1], len(remembered) - 1, forbidden, temperature, throw_dart(generator))
         else:
             token = choose(forbidden)
         if token is None:
             raise UserError(NOTHING_TO_DRAW)
         ids.append(token)
+        remembered.append(token)
         yield token
         if token in stops:
             return
@@ -210,6 +220,7 @@ def continue_ids(
     *,
     processors: Sequence[LogitsProcessor] = (),
     frame: ReplyFrame = NO_FRAME,
+    forgets: bool = False,
 ) -> Generation:
     """Decode after these ids. The result holds only the new text, without the `frame` around it.
 
@@ -227,7 +238,7 @@ def continue_ids(
     stops = stop_tokens(loaded, frame.end_token)
     speller = Speller(loaded.tokenizer, decoder_opening(loaded) if loaded.is_encoder_decoder else prompt)
     writer = Writer(frame, stream)
-    decode = beam_search if options.beams > 1 else sample_tokens
+    decode = beam_search if options.beams > 1 else functools.partial(sample_tokens, forgets=forgets)
     new_tokens = []
     with evaluating(loaded.model):
         for token in decode(loaded, prompt, options, processors, stops):
@@ -239,40 +250,3 @@ def continue_ids(
     completion = writer.finish()
     finished = writer.closed or new_tokens[-1] in stops
     return Generation(completion, completion, len(new_tokens), time.perf_counter() - began, finished)
-
-
-def _as_list(logits_processor: LogitsProcessor | Iterable[LogitsProcessor]) -> list[LogitsProcessor]:
-    processors = list(logits_processor) if isinstance(logits_processor, Iterable) else [logits_processor]
-    if not all(callable(processor) for processor in processors):
-        raise UserError("logits_processor takes a function (input_ids, scores) -> scores, or a list of them.")
-    return processors
-
-
-@takes_options
-def generate(
-    model: ModelSource,
-    prompt: str = "",
-    *,
-    stream: Stream | None = None,
-    logits_processor: LogitsProcessor | Iterable[LogitsProcessor] | None = None,
-    options: DecodingOptions,
-) -> Generation:
-    """Continue a prompt with any causal model. An encoder-decoder takes it as its source.
-
-    `stream` receives the new text piece by piece. `logits_processor` is one of transformers' logits processors, a
-    function (input_ids, scores) -> scores, or a list of them. They act before the temperature.
-    """
-    processors = [] if logits_processor is None else _as_list(logits_processor)
-    loaded = load_model(model, options)
-    note_unknown_words(loaded.tokenizer, [prompt])
-    start = open_prompt(loaded, prompt)
-    frame = NO_FRAME
-    if start.owes_a_space:
-        processors.insert(0, start.constrain)
-        frame = ReplyFrame(opening=" ", closing="", end_token=None)  # the prompt has written it already
-    separator = "\n" if reads_sources(loaded) else ""
-    if stream and separator:
-        stream(separator)
-    result = continue_ids(loaded, start.ids, options, stream, processors=processors, frame=frame)
-    result.text = prompt + separator + result.completion
-    return result

@@ -20,6 +20,7 @@ from ..common.files import Location
 from ..common.options import LoadOptions, takes_options
 from ..common.outputs import recover
 from ..common.ownership import is_record, read_json
+from ..common.pretrained import is_packaged, model_folder
 from ..common.terminal import log
 from ..models import CourseTokenizer
 from .adapters import base_of, holds_only_an_adapter, merge_adapter, without_wrapper
@@ -149,13 +150,13 @@ def _gist(error: Exception) -> str:
 @contextmanager
 def reading(location: Location, part: str = "") -> Iterator[str]:
     """Put what can go wrong with a saved model, or with one `part` of it, into one sentence."""
-    name = os.fspath(location)
+    name = os.fspath(model_folder(location) if is_packaged(location) else location)
     is_folder = os.path.isdir(name)
     is_a_path = os.path.exists(name) or name.count("/") > 1 or name.startswith((".", "/", "~")) or "\\" in name
     if is_a_path and not is_folder:
         hint = " See hf-lm import." if os.path.isfile(name) else ""
         raise UserError(f"{name} is not a folder that holds a model.{hint}")
-    if is_folder:
+    if is_folder and not is_packaged(location):
         recover(name)
     try:
         yield name

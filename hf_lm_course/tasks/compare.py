@@ -11,12 +11,13 @@ from ..common.ownership import COMPARISON_RECORD, REPORT_FILES
 from ..common.swap import replacing_files
 from ..corpus import PairSource, ParallelCorpus, Source
 from ..families import FAMILIES
-from ..training.workspace import open_workspace
+from ..training.workspace import open_workspace, read_record
 from .compare_plan import Entry, needs_pairs, plan
 from .compare_report import write_reports
 from .compare_runs import DIVERGED, Comparison, Texts, reused_tokenizers
 from .compare_statistics import note_the_noise
 from .compare_table import Contender, Ranking
+from .earlier_runs import as_begun, split_seed
 from .training_data import Given, read_documents, read_test, split_documents
 
 AVERAGED = (
@@ -51,11 +52,15 @@ def compare(
     inputs = [*texts, *_baselines(options), *reused_tokenizers(options)]
     names = [COMPARISON_RECORD, *REPORT_FILES]
     with open_workspace(Path(out), options, COMPARISON_RECORD, inputs, names) as workspace:
+        record = read_record(workspace.folder, COMPARISON_RECORD) if options.resume else {}
+        options = as_begun(options, record)
         documents = read_documents(Given(corpus, target), options, needs_pairs(options))
         entries = plan(options, on_pairs=isinstance(documents, ParallelCorpus))
         trains = any(entry.runs for entry in entries)
         if valid is not None or trains:
-            training, held_out = split_documents(documents, Given(valid, valid_target), options)
+            training, held_out = split_documents(
+                documents, Given(valid, valid_target), options, split_seed(options.seed, record)
+            )
         else:  # nothing to train: the corpus is the test
             training = held_out = documents
         judged_on = held_out
@@ -64,7 +69,7 @@ def compare(
         if judged_on is None:
             raise UserError("There is no held-out text to compare on. Use a longer corpus, or give --valid or --test.")
 
-        comparison = Comparison(workspace, options, Texts(training, held_out, judged_on))
+        comparison = Comparison(workspace, options, Texts(training, held_out, judged_on), record)
         comparison.begin(entries)
         judged_on_corpus = trains and valid is None and test is None
         rows = Ranking()

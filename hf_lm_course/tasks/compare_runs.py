@@ -25,7 +25,7 @@ from ..common.terminal import log
 from ..corpus import ParallelCorpus
 from ..evaluation.likelihood import evaluate, excerpt
 from ..evaluation.pair_likelihood import evaluate_pairs
-from ..inference.decoding import generate
+from ..inference.generation import generate
 from ..inference.loading import LanguageModel, load, load_tokenizer
 from ..inference.translation import translate_texts
 from ..models.base import FORMAT_VERSION
@@ -34,10 +34,11 @@ from ..training.identity import fingerprint, model_identity, tokenizer_fingerpri
 from ..training.run import read_metrics
 from ..training.workspace import Workspace, read_record
 from .compare_plan import VARIABLE_OPTIONS, Entry
+from .earlier_runs import defaults_of
 from .preset_choice import choose_preset
 from .pretraining import PSEUDO_LIKELIHOOD_BYTES
-from .train import train
-from .training_data import Documents
+from .train import run_training
+from .training_data import Documents, Given
 
 DIVERGED = "diverged"
 TRAINING_FACTS = ("train_seconds", "tokens_per_second", "curve", "valid_bits_per_byte")
@@ -63,14 +64,14 @@ class Comparison:
     Each result has a hash of the model that gave it, and stands only as long as the model is the same.
     """
 
-    def __init__(self, workspace: Workspace, options: CompareOptions, texts: Texts) -> None:
+    def __init__(self, workspace: Workspace, options: CompareOptions, texts: Texts, saved: Json) -> None:
         self.workspace = workspace
         self.options = options
         self.texts = texts
         self.identity = self._identity()
-        saved = read_record(workspace.folder, COMPARISON_RECORD) if options.resume else {}
         workspace.refuse_changes(saved.get("identity", {}), self.identity)
         self.resuming = bool(saved)
+        self.defaults = defaults_of(saved)
         self.started: list[str] = saved.get("started", [])
         self.ended: dict[str, Json] = saved.get("runs", {})
         self.presets: dict[str, str] = saved.get("presets", {})
@@ -123,6 +124,7 @@ class Comparison:
     def _write(self) -> None:
         record = {
             "format_version": FORMAT_VERSION,
+            "defaults": self.defaults,
             "identity": self.identity,
             "runs": self.ended,
             "started": self.started,
@@ -181,11 +183,16 @@ class Comparison:
         resume = key in self.started
         if not resume:
             self.started.append(key)
-        run = run | {"preset": run["preset"] or self._preset_for(run), "resume": resume, "overwrite": not resume}
+        preset = run["preset"] or self._preset_for(run)
+        options = parse(TrainOptions, run | {"resume": resume, "overwrite": not resume})
+        if self.defaults == 1:  # which took a preset as it is
+            options.preset = preset
         self._write()
         folder = self.workspace.folder / key
         try:
-            result = train(self.texts.training, out=folder, valid=self.texts.held_out or "none", **run)
+            result = run_training(
+                Given(self.texts.training), Given(self.texts.held_out or "none"), folder, options, chosen_preset=preset
+            )
         except Diverged:
             return {"note": DIVERGED}
         except Interrupted:
@@ -196,7 +203,7 @@ class Comparison:
         facts: Json = {"train_seconds": result.train_seconds, "tokens_per_second": result.tokens / result.train_seconds}
         facts["trained_tokens"] = result.tokens
         facts["flops"] = result.flops
-        facts["settings"] = {"preset": run["preset"]} | read_record(folder)["values"]
+        facts["settings"] = {"preset": preset} | read_record(folder)["values"]
         if result.valid and result.valid.bits_per_byte and result.valid.loss:
             scale = result.valid.bits_per_byte / result.valid.loss  # from nats a token to bits a byte
             validations = [entry for entry in read_metrics(folder) if "valid_loss" in entry]

@@ -9,7 +9,7 @@ from ..common.errors import UserError
 from ..common.files import Json, public_name
 from ..common.options import TrainOptions, assignments
 from ..common.terminal import process_count
-from ..families import FAMILIES, NeuralFamily, Recipe, family_of
+from ..families import FAMILIES, NeuralFamily, Recipe, family_of, fitting
 from ..inference.loading import LanguageModel, ModelSource, load
 from ..inference.pair_ids import reads_sources
 from ..tokenization.ids import TokenStream
@@ -17,15 +17,17 @@ from ..training.batches import Batch
 from ..training.budget import Budget
 from ..training.identity import model_identity
 from ..training.objectives import MaskedToken, Objective
-from ..training.settings import OPTIMIZER_DEFAULTS, Values, make_settings, typed
+from ..training.settings import OPTIMIZER_DEFAULTS, USUAL_PATIENCE, Values, make_settings, typed
 from .finetuning.settings import LARGE_MODEL
 from .preset_choice import DEFAULT_PRESET
 from .recipe import refuse_what_cannot_train
+from .training_data import Documents
 
 # A model that knows something already takes smaller steps than a new one, and a large one smaller still.
 SHARE_OF_THE_PRESETS_RATE = 0.3
 LARGE_MODEL_RATES = {"adamw": 5e-5, "muon": 2e-4}
 WARMUP_STEPS = 20
+MOST_DEFAULT_TOKENS = 2_000_000  # so that a run with no budget takes minutes
 STOCK_ROWS = 8
 STOCK_SEQUENCE_LENGTH = 256  # its logits are kept whole, and its vocabulary is large
 BERTS_MASK_PROBABILITY = 0.15
@@ -92,9 +94,21 @@ class Continuation(NeuralFamily):
         return self.like.make_objective(recipe, model, stream, training)
 
     def default_budget(self, recipe: Recipe, stream: TokenStream, steps_per_epoch: int) -> Budget:
-        return Budget(epochs=1)
+        if "useful_passes" not in recipe.values:
+            return Budget(epochs=1)
+        most_steps = MOST_DEFAULT_TOKENS // (recipe.settings.batch_size * (recipe.settings.sequence_length or 1))
+        return Budget(steps=max(1, min(most_steps, self.enough_steps(recipe, steps_per_epoch))))
 
-    def default_values(self, changes: Values) -> Values:
+    def fitted_values(self, documents: Documents, row: int) -> Values:
+        """For a small model of ours. A short text gets smaller batches, and so enough steps."""
+        rows = documents.bytes / fitting.BYTES_PER_TOKEN / row
+        return {
+            "useful_passes": fitting.continued_readings(documents.bytes),
+            "batch_size": min(16, max(2, round(rows / 64))),
+            "averaging": 0.1,
+        }
+
+    def default_values(self, changes: Values, documents: Documents) -> Values:
         preset = self.like.preset(DEFAULT_PRESET)
         is_large = self.base.model.num_parameters() > LARGE_MODEL
         optimizer = changes.get("optimizer", "adamw" if is_large or not self.base.is_ours else "muon")
@@ -109,11 +123,13 @@ class Continuation(NeuralFamily):
         if is_large or not self.base.is_ours:
             values["sequence_length"] = min(self.base.context or STOCK_SEQUENCE_LENGTH, STOCK_SEQUENCE_LENGTH)
             values |= {"batch_size": STOCK_ROWS, "mask_probability": BERTS_MASK_PROBABILITY}
-        return values
+        else:
+            values |= self.fitted_values(documents, values["sequence_length"])
+        return values | {"patience": USUAL_PATIENCE}
 
-    def make_recipe(self, options: TrainOptions, saved: Values | None) -> Recipe:
+    def make_recipe(self, options: TrainOptions, documents: Documents, saved: Values | None) -> Recipe:
         changes = typed(assignments(options.set), self.settable_fields(), "--from keeps the model's shape, and so")
-        values = self.default_values(changes) | (saved or {}) | changes
+        values = (saved or self.default_values(changes, documents)) | changes
         settings = make_settings(values)
         context = self.base.context
         if context and (settings.sequence_length or math.inf) > context:

@@ -113,7 +113,7 @@ def _cutting_rules(tokenizer: PreTrainedTokenizerBase) -> Json:
     rules = json.loads(backend.to_str())
     return {
         "vocabularies": backend.get_vocab(),
-        "normalising (--normalize)": rules["normalizer"],
+        "folding of Unicode variants": rules["normalizer"],
         "ways of cutting words": [rules["pre_tokenizer"], rules["model"]],
         "tokens for the start and the end of a text": boundaries(tokenizer),
     }

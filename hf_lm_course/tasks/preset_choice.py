@@ -1,6 +1,9 @@
-"""Which preset suits a budget in minutes: the largest that the machine can train well, and that the corpus can feed."""
+"""Which preset suits a run: the largest that the corpus can feed and, under --minutes, that the machine can train."""
 
+import functools
 import time
+from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 from accelerate import PartialState
@@ -8,19 +11,27 @@ from accelerate.utils import broadcast_object_list
 
 from ..common.devices import pick_device
 from ..common.memory import total_memory
-from ..common.options import TrainOptions
+from ..common.options import TrainOptions, assignments
 from ..common.terminal import is_first_process, log, process_count
-from ..families import NeuralFamily, Preset, family_named
+from ..families import NeuralFamily, Preset, family_named, fitting
 from ..training.settings import make_settings
 from .recipe import resolve_values, training_memory
 
+Choice = TypeVar("Choice")
 DEFAULT_PRESET = "small"
+SHAPE = {"hidden_size", "embedding_size", "intermediate_size", "num_hidden_layers", "num_decoder_layers", "mlp"}
+SHAPE |= {"num_attention_heads", "num_key_value_heads", "max_position_embeddings", "sequence_length"}
+SHAPE |= {"gated_mlp", "hidden_act"}
 GPU_USE = 0.2  # small models keep a GPU far less busy than one large product does
 USABLE_MEMORY = 0.8  # the estimate leaves out the libraries' own
 
 
+@functools.cache
 def operations_per_second(device: torch.device) -> float:
-    """Time a few matrix products, in the precision that training will take, and keep the best."""
+    """Time a few matrix products, in the precision that training will take, and keep the best.
+
+    It is measured once, so that the runs of a comparison get the same answer.
+    """
     side = 512 if device.type == "cpu" else 4096
     has_bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     matrix = torch.ones(side, side, device=device, dtype=torch.bfloat16 if has_bfloat16 else torch.float32)
@@ -47,13 +58,24 @@ def _series_of(options: TrainOptions) -> dict[str, Preset]:
     return {name: preset for name, preset in timed.items() if preset.series == options.preset}
 
 
+def _shapes_the_network(options: TrainOptions) -> bool:
+    """Such settings are changes to `small`, and might not go with the shape of another preset."""
+    return not SHAPE.isdisjoint(assignments(options.set))
+
+
+def has_only_minutes(options: TrainOptions) -> bool:
+    return bool(options.minutes) and not (options.steps or options.epochs or options.tokens or options.words)
+
+
 def choose_preset(options: TrainOptions, corpus_bytes: int) -> str:
     family = family_named(options.model)
     timed = _series_of(options)
-    if not options.minutes or options.steps or options.epochs or options.tokens or options.words:
-        return options.preset or DEFAULT_PRESET
     if not timed or not isinstance(family, NeuralFamily):
         return options.preset or DEFAULT_PRESET
+    if not has_only_minutes(options):
+        if options.preset or DEFAULT_PRESET not in timed or _shapes_the_network(options):
+            return options.preset or DEFAULT_PRESET
+        return fitting.fitted_preset({name: preset.needs_bytes for name, preset in timed.items()}, corpus_bytes)
 
     device = pick_device(options.device)
     operations = 60 * options.minutes * process_count() * operations_per_second(device)
@@ -68,20 +90,23 @@ def choose_preset(options: TrainOptions, corpus_bytes: int) -> str:
 def _announced(preset: str, options: TrainOptions) -> str:
     if is_first_process():
         log.info(
-            "For --minutes %g, a timing of this machine chose the preset %s. To fix that choice, add --preset %s.",
+            "For --minutes %g, a timing of this machine chose the preset %s.",
             options.minutes,
-            preset,
             preset,
         )
     return preset
 
 
-def agreed_preset(options: TrainOptions, corpus_bytes: int, saved: str | None = None) -> str:
-    """A run that resumes keeps its `saved` choice. Processes time their machines differently, so the first decides."""
-    series = _series_of(options)
-    if saved and (options.preset is None or saved in series):
-        return saved
-    if process_count() == 1 or not series:
-        return choose_preset(options, corpus_bytes)
+def agreed(options: TrainOptions, choose: Callable[[], Choice]) -> Choice:
+    """Processes time their machines differently, so the first decides."""
+    if process_count() == 1 or not options.minutes:
+        return choose()
     PartialState(cpu=pick_device(options.device).type == "cpu")  # which connects the processes
-    return broadcast_object_list([choose_preset(options, corpus_bytes)])[0]
+    return broadcast_object_list([choose()])[0]
+
+
+def agreed_preset(options: TrainOptions, corpus_bytes: int, saved: str | None = None) -> str:
+    """A run that resumes keeps its `saved` choice."""
+    if saved and (options.preset is None or saved in _series_of(options)):
+        return saved
+    return agreed(options, lambda: choose_preset(options, corpus_bytes))

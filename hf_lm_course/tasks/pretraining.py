@@ -19,7 +19,7 @@ from ..families.record import Counts
 from ..families.size import size_of
 from ..formats.folder import save_folder
 from ..inference.loading import LanguageModel
-from ..tokenization.ids import TokenStream, boundaries, unknown_id
+from ..tokenization.ids import TokenStream, boundaries, plain_backend, unknown_id
 from ..training.budget import Budget, choose_budget
 from ..training.identity import tokenizer_identity
 from ..training.loop import Loop
@@ -27,7 +27,10 @@ from ..training.pairs import PairStream
 from ..training.run import Run
 from ..training.runtime import Tensors, start_runtime
 from ..training.settings import FREE_ON_RESUME, Values
+from .card_samples import card_samples
 from .continuing import Continuation
+from .earlier_runs import defaults_of
+from .preset_choice import has_only_minutes
 from .recipe import DEFAULT_SEQUENCE_LENGTH
 from .report import TrainResult, conclude
 from .training_data import (
@@ -38,6 +41,8 @@ from .training_data import (
 from .watching import Callback, Watcher, tracked_pairs
 
 PSEUDO_LIKELIHOOD_BYTES = 10_000  # it takes a pass for each token, so only an excerpt is scored
+MOST_BYTES_FOR_SAMPLES = 50_000_000
+MOST_BYTES_FOR_COUNTED_SAMPLES = 5_000_000
 
 
 @dataclass
@@ -78,6 +83,7 @@ class Pretraining:
         with torch.device("meta"):
             model = family.build(self.recipe.config)
         result = TrainResult(str(self.run.out), seconds, tokens=len(stream), parameters=model.num_parameters())
+        result.kept_tokens = result.tokens
         return Trained(model, result, counts=counts)
 
     def optimise(self, family: NeuralFamily) -> Trained:
@@ -111,6 +117,8 @@ class Pretraining:
 
     def budget(self, family: NeuralFamily, stream: TokenStream, steps_per_epoch: int) -> Budget:
         budget = choose_budget(self.options, self.run, family.default_budget(self.recipe, stream, steps_per_epoch))
+        if has_only_minutes(self.options) and "useful_passes" in self.recipe.values:
+            budget.steps = family.enough_steps(self.recipe, steps_per_epoch)
         if budget.words:
             budget.words_per_token = count_words(self.training) / len(stream)
         return budget
@@ -160,26 +168,34 @@ class Pretraining:
 
     def begin(self, **facts: object) -> None:
         values = _fixed_on_resume(self.recipe.values | self.chosen_settings())
-        self.run.begin(self.identity(), preset=self.recipe.preset, values=dict(sorted(values.items())), **facts)
+        facts |= {"preset": self.recipe.preset, "defaults": defaults_of(self.run.record)}
+        self.run.begin(self.identity(), values=dict(sorted(values.items())), **facts)
 
     def save(self, trained: Trained) -> None:
         """Measure the model on the held-out documents, and write it with its card."""
         loaded = LanguageModel(trained.model.eval(), self.recipe.tokenizer)
         result = trained.result
-        figures = ("parameters", "steps", "tokens", "train_seconds", "train_loss")
+        of_the_kept_weights = {
+            "parameters": result.parameters,
+            "steps": result.kept_step or None,
+            "tokens": result.kept_tokens,
+            "train_loss": result.train_loss,
+        }
         sections: dict[str, Json] = {
             "Data": {
                 "corpus": self.training.name,
                 "documents": len(self.training),
                 "bytes": self.training.bytes,
                 "tokenizer": getattr(self.recipe.tokenizer, "kind", "reused"),
-                "normalize": self.options.normalize,
+                "folds Unicode variants": plain_backend(self.recipe.tokenizer).normalizer is not None,
             },
-            "Training": {name: getattr(result, name) or None for name in figures} | {"seed": self.options.seed},
+            "Training": of_the_kept_weights | {"seconds of the run": result.train_seconds, "seed": self.options.seed},
         }
         if not trained.interrupted and (judged_on := self.judged_on(loaded)):
             result.valid = self.measure(trained, judged_on)
             sections["Results on held-out text"] = {"corpus": judged_on.name} | _figures(result.valid)
+        if not trained.interrupted and loaded.is_causal and isinstance(self.training, Corpus):
+            sections |= self.samples(trained, self.training)
         sections["Settings"] = self.chosen_settings()
         write_weights = trained.counts.write_weights if trained.counts else None
         save_folder(loaded, self.run.folder, self.origin(), sections, result.steps > 0, write_weights)
@@ -189,6 +205,15 @@ class Pretraining:
         if trained.counts:
             model = trained.counts.model_for(tokenize_documents(documents, self.recipe)[0])
         return evaluate(LanguageModel(model.to(self.options.device), self.recipe.tokenizer), documents)
+
+    def samples(self, trained: Trained, corpus: Corpus) -> dict[str, Json]:
+        """There are none where the search for copies, or a whole n-gram in memory, would weigh on the run."""
+        if corpus.bytes > (MOST_BYTES_FOR_COUNTED_SAMPLES if trained.counts else MOST_BYTES_FOR_SAMPLES):
+            return {}
+        model = trained.model
+        if trained.counts:
+            model = trained.counts.model_for(tokenize_documents(corpus, self.recipe)[0])
+        return card_samples(LanguageModel(model, self.recipe.tokenizer), corpus)
 
     def judged_on(self, loaded: LanguageModel) -> Documents | None:
         """The held-out text to which this model gives a probability, if there is any."""

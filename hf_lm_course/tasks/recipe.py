@@ -16,10 +16,19 @@ from ..families import Family, NeuralFamily, Recipe, family_named
 from ..families.size import count_parameters, size_of
 from ..inference.loading import load_tokenizer
 from ..tokenization.build import KINDS, MASK, generic, wrap
+from ..tokenization.folding import choose_folds
 from ..tokenization.ids import boundaries, frame, frame_as_source
 from ..tokenization.learn import learn_tokenizer
 from ..tokenization.sentinels import SENTINELS, add_sentinels
-from ..training.settings import OPTIMIZER_DEFAULTS, UNREAD_BY, TrainingSettings, Values, make_settings, typed
+from ..training.settings import (
+    OPTIMIZER_DEFAULTS,
+    UNREAD_BY,
+    USUAL_PATIENCE,
+    TrainingSettings,
+    Values,
+    make_settings,
+    typed,
+)
 
 DEFAULT_SEQUENCE_LENGTH = 128
 LONG_TEXT_BYTES = 8_000_000
@@ -44,8 +53,9 @@ def resolve_values(
     alone_on_cpu: bool = True,
     saved: Values | None = None,
     on_pairs: bool = False,
+    fitted: Values | None = None,
 ) -> Values:
-    """The preset, then what goes with the optimiser, then the user's `--set`.
+    """The preset, then what is `fitted` to the text, then what goes with the optimiser, then the user's `--set`.
 
     A run that resumes starts from its `saved` values instead, so that it survives a change to the presets.
     """
@@ -53,6 +63,7 @@ def resolve_values(
     values = family.adapt(family.preset(preset).values(), changed, alone_on_cpu)
     if on_pairs:
         values |= family.pair_values or {}
+    values |= {"patience": USUAL_PATIENCE} | (fitted or {})
     optimizer = (values | changed).get("optimizer", TrainingSettings.optimizer)
     if optimizer == "adamw":
         values["learning_rate"] = values["adamw_rate"]
@@ -108,9 +119,14 @@ def make_tokenizer(family: Family, corpus: Corpus, options: TrainOptions, values
     vocab_size = options.vocab_size or default_sizes.get(kind)
     if vocab_size and family.fills_gaps(values):
         vocab_size = _less_the_sentinels(vocab_size, kind)
-    min_count = getattr(family.make_config(values), "min_count", 1)
     return learn_tokenizer(
-        corpus, kind, vocab_size, options.normalize, min_count=min_count, masked=family.sees_both_sides
+        corpus,
+        kind,
+        vocab_size,
+        values.get("folds") or choose_folds(corpus, kind, options.normalize),
+        min_count=getattr(family.make_config(values), "min_count", 1),
+        least_pair_count=values.get("least_pair_count", 0),
+        masked=family.sees_both_sides,
     )
 
 
@@ -134,12 +150,17 @@ def refuse_what_cannot_train(settings: TrainingSettings, device: str, needed_byt
 
 
 def make_recipe(
-    family: Family, corpus: Corpus | ParallelCorpus, options: TrainOptions, preset: str, saved: Values | None
+    family: Family,
+    corpus: Corpus | ParallelCorpus,
+    options: TrainOptions,
+    preset: str,
+    saved: Values | None,
+    fitted: Values | None = None,
 ) -> Recipe:
     on_pairs = isinstance(corpus, ParallelCorpus)
     device = pick_device(options.device).type
     alone_on_cpu = device == "cpu" and process_count() == 1
-    values = resolve_values(family, preset, options.set, alone_on_cpu, saved, on_pairs)
+    values = resolve_values(family, preset, options.set, alone_on_cpu, saved, on_pairs, fitted)
     settings = make_settings(values)
     if unread := sorted(assignments(options.set).keys() & UNREAD_BY[settings.optimizer]):
         log.warning("With optimizer=%s, these settings do nothing: %s.", settings.optimizer, ", ".join(unread))

@@ -22,8 +22,9 @@ class TrainResult(Result):
     steps: int = 0
     kept_step: int = 0  # earlier than `steps` if the validation loss was lowest there
     tokens: int = 0
+    kept_tokens: int = 0  # those read up to `kept_step`
     parameters: int = 0  # for an n-gram model, its n-grams
-    train_loss: float | None = None
+    train_loss: float | None = None  # at `kept_step`
     epoch_losses: list[float] = field(default_factory=list)
     valid: Evaluation | None = None
     metrics: Json = field(default_factory=dict)  # of a fine-tuning task
@@ -56,8 +57,9 @@ def conclude(run: Run, model: PreTrainedModel, outcome: Outcome) -> TrainResult:
         steps=progress.step,
         kept_step=outcome.kept_step,
         tokens=progress.tokens,
+        kept_tokens=outcome.kept_tokens,
         parameters=model.num_parameters(),
-        train_loss=progress.train_loss,
+        train_loss=outcome.kept_train_loss,
         epoch_losses=[total / targets for total, targets in progress.epoch_sums if targets],
     )
 

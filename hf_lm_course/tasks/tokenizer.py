@@ -15,6 +15,7 @@ from ..explain.tokens import Merges, Tokens, covering_tokens, replay
 from ..inference.loading import load_tokenizer
 from ..inference.notices import note_unknown_words
 from ..tokenization.build import KINDS
+from ..tokenization.folding import choose_folds
 from ..tokenization.learn import learn_tokenizer
 from .recipe import reuse_tokenizer
 
@@ -51,7 +52,8 @@ def _make_tokenizer(
     kind = options.tokenizer or "bpe"
     if kind not in KINDS:
         return reuse_tokenizer(options, trust_remote_code)
-    return learn_tokenizer(read_corpus(corpus, options), kind, options.vocab_size, options.normalize)
+    documents = read_corpus(corpus, options)
+    return learn_tokenizer(documents, kind, options.vocab_size, choose_folds(documents, kind, options.normalize))
 
 
 def tokenize(tokenizer: PreTrainedTokenizerBase | Location, text: str, *, trust_remote_code: bool = False) -> Tokens:

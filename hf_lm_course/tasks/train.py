@@ -13,6 +13,8 @@ from ..tokenization.build import KINDS
 from ..training.run import Run, open_run
 from .check import refuse_faulty_parts
 from .continuing import Continuation
+from .earlier_runs import as_begun, split_seed, values_as_begun
+from .fitted_values import advise_on_a_short_text, fitted_values
 from .preset_choice import agreed_preset
 from .pretraining import Pretraining
 from .recipe import changed_values, make_recipe, on_its_device
@@ -45,24 +47,43 @@ def train(
     line-aligned files, `target` and `valid_target` are the second ones. `from_` is a model whose pretraining goes on.
     Each of the `callbacks` gets a snapshot of the run at each validation, and may return metrics to log.
     """
+    return run_training(Given(corpus, target), Given(valid, valid_target), out, options, from_, callbacks)
+
+
+def run_training(
+    corpus: Given,
+    valid: Given,
+    out: Location,
+    options: TrainOptions,
+    from_: ModelSource | None = None,
+    callbacks: Callback | Iterable[Callback] = (),
+    chosen_preset: str | None = None,
+) -> TrainResult:
+    """A comparison gives its `chosen_preset`, so that a family's variants have one size, still fitted to the text."""
     family = family_named(options.model)
     options = on_its_device(options)
     if options.push:
         check_can_push(options.push, private=options.private)
     borrowed_tokenizer = None if options.tokenizer in KINDS else options.tokenizer
-    inputs = [corpus, valid, target, valid_target, from_, borrowed_tokenizer, options.plugin, tracked_pairs(options)]
+    inputs = [*corpus, *valid, from_, borrowed_tokenizer, options.plugin, tracked_pairs(options)]
 
     with open_run(out, options, inputs=inputs) as run:
+        options = as_begun(options, run.record)
         if from_ is not None:
             family = Continuation(from_, options)
         run.expect(model=family.name)
-        training, held_out = _read(family, Given(corpus, target), Given(valid, valid_target), options, run)
+        training, held_out = _read(family, corpus, valid, options, run)
+        saved = values_as_begun(run.record)
         if isinstance(family, Continuation):
-            recipe = family.make_recipe(options, run.record.get("values"))
+            recipe = family.make_recipe(options, training, saved)
         else:
-            preset = agreed_preset(options, training.bytes, run.record.get("preset"))
-            recipe = make_recipe(family, training, options, preset, run.record.get("values"))
+            preset = chosen_preset or agreed_preset(options, training.bytes, run.record.get("preset"))
+            is_fitted = options.preset is None and not run.resuming
+            fitted = fitted_values(family, preset, training, options) if is_fitted else None
+            recipe = make_recipe(family, training, options, preset, saved, fitted)
             refuse_faulty_parts(family, recipe.config)
+            if run.writes and not chosen_preset:
+                advise_on_a_short_text(training)
 
         job = Pretraining(family, recipe, training, held_out, options, run, checked_callbacks(callbacks))
         trained = job.fit()
@@ -84,4 +105,4 @@ def _read(
     documents = read_documents(corpus, options, family.needs_pairs(values), takes_pairs)
     if isinstance(documents, ParallelCorpus):
         require_to_learn_pairs(family, values)
-    return split_documents(documents, valid, options)
+    return split_documents(documents, valid, options, split_seed(options.seed, run.record))

@@ -60,12 +60,14 @@ def read_test(test: Given, options: RecipeOptions, like: Documents) -> Documents
     return read_corpus(test.source, replace(options, max_bytes=None))
 
 
-def split_documents(documents: Documents, valid: Given, options: RecipeOptions) -> tuple[Documents, Documents | None]:
+def split_documents(
+    documents: Documents, valid: Given, options: RecipeOptions, seed: int
+) -> tuple[Documents, Documents | None]:
     if isinstance(documents, ParallelCorpus):
-        return split_parallel(documents, valid.source, valid.target, options, options.seed)
+        return split_parallel(documents, valid.source, valid.target, options, seed)
     if valid.target is not None:
         raise UserError("--valid-target is for pairs, and the corpus is plain text. Give its targets with --target.")
-    return split_corpus(documents, valid.source, options, options.seed)
+    return split_corpus(documents, valid.source, options, seed)
 
 
 def count_words(documents: Documents) -> int:

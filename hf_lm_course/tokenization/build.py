@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerBase, TokenizersBackend
 
 from ..models import CourseTokenizer
+from .folding import Folds, normalizer
 from .ids import frame
 
 PAD = "[PAD]"
@@ -102,24 +103,24 @@ KINDS = {
 }
 
 
-def backend(kind: str, normalize: bool, model: models.Model | None = None) -> Tokenizer:
+def backend(kind: str, folds: Folds | None, model: models.Model | None = None) -> Tokenizer:
     """Without a model, it can only split text."""
     tokenizer = Tokenizer(model or models.BPE())
-    if normalize:
-        tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.Replace("’", "'")])
+    if folds is not None:
+        tokenizer.normalizer = normalizer(folds)
     tokenizer.pre_tokenizer = KINDS[kind].pre_tokenizer
     tokenizer.decoder = KINDS[kind].decoder
     return tokenizer
 
 
 def assemble(
-    kind: str, tokens: Iterable[str], merges: Iterable[tuple[str, str]] = (), normalize: bool = False
+    kind: str, tokens: Iterable[str], merges: Iterable[tuple[str, str]] = (), folds: Folds | None = None
 ) -> Tokenizer:
     """The reserved tokens take the first ids, then come `tokens` in their order."""
     vocabulary = {token: index for index, token in enumerate([*KINDS[kind].reserved_tokens, *tokens])}
     if KINDS[kind].spells:
-        return backend(kind, normalize, models.BPE(vocabulary, list(merges), byte_fallback=True))
-    return backend(kind, normalize, models.WordLevel(vocabulary, UNK))
+        return backend(kind, folds, models.BPE(vocabulary, list(merges), byte_fallback=True))
+    return backend(kind, folds, models.WordLevel(vocabulary, UNK))
 
 
 def wrap(tokenizer: Tokenizer, kind: str, masked: bool = False) -> CourseTokenizer:

@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -66,11 +66,19 @@ def unknown_id(tokenizer: PreTrainedTokenizerBase) -> int | None:
     return None if tokenizer.unk_token_id in boundaries(tokenizer) else tokenizer.unk_token_id
 
 
-def is_lossy(tokenizer: PreTrainedTokenizerBase) -> bool:
-    """Whether the tokenizer gives the same ids to texts that differ in spacing, case or Unicode variants."""
-    variants = ["l'é a", "l'é  a", "l’é a", "l'e\u0301 a", "L'é a"]
-    rows = tokenizer(variants)["input_ids"]
-    return len(set(map(tuple, rows))) < len(variants)
+def is_lossy(tokenizer: PreTrainedTokenizerBase, texts: Iterable[str]) -> bool:
+    """Whether the tokenizer drops spacing or case, or folds a Unicode variant that these texts hold."""
+
+    def confuses(*spellings: str) -> bool:
+        return len(set(map(tuple, encode(tokenizer, spellings)))) < len(spellings)
+
+    if confuses("l'é a", "l'é  a", "L'é a"):
+        return True
+    normalizer = plain_backend(tokenizer).normalizer
+    if normalizer is None or not confuses("l'é a", "l’é a", "l'e\u0301 a", "l'é\u00a0a"):
+        return False
+    pieces = (piece for text in texts for piece in cut(text, PIECE_CHARACTERS))
+    return any(normalizer.normalize_str(piece) != piece for piece in pieces)
 
 
 def _backend_of(tokenizer: PreTrainedTokenizerBase) -> Tokenizer:

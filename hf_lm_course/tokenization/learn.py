@@ -17,6 +17,7 @@ from ..corpus.documents import batched, cut
 from ..models import CourseTokenizer
 from .build import DEFAULT_BPE_SIZE, KINDS, TokenizerKind, assemble, backend, wrap
 from .chunks import ChunkNumbering, one_ahead
+from .folding import Folds
 from .ids import PIECE_CHARACTERS, batches_of_pieces
 
 __all__ = ["DEFAULT_BPE_SIZE", "learn_tokenizer", "merges_of", "normalized", "pieces", "split_words"]
@@ -30,33 +31,34 @@ def learn_tokenizer(
     corpus: Corpus,
     kind: str = "bpe",
     vocab_size: int | None = None,
-    normalize: bool = False,
+    folds: Folds | None = None,
     *,
     min_count: int = 1,
+    least_pair_count: int = 0,
     masked: bool = False,
 ) -> CourseTokenizer:
-    """`min_count` is for the two kinds that are made of words. The result is cached."""
+    """`min_count` is for the two kinds that are made of words, and `least_pair_count` for BPE. The result is cached."""
     vocab_size = vocab_size or KINDS[kind].default_size
     reserved = len(KINDS[kind].reserved_tokens)
     if vocab_size is not None and vocab_size <= reserved:
         raise UserError(f"--vocab-size must be above {reserved}: a {kind} tokenizer reserves that many ids.")
     room = None if vocab_size is None else vocab_size - reserved
 
-    splitter = backend(kind, normalize)
-    key = repr((corpus.fingerprint, splitter.to_str(), kind, vocab_size, min_count))
+    splitter = backend(kind, folds)
+    key = repr((corpus.fingerprint, splitter.to_str(), kind, vocab_size, min_count, least_pair_count))
     path = cache_folder() / f"tokenizer-{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
     with FileLock(path.with_name(f".{path.name}.lock")):  # of several processes, one learns while the others wait
         if path.exists():
             return wrap(Tokenizer.from_file(str(path)), kind, masked)
         log.info("Learning a %s vocabulary from %s.", kind, corpus.name)
-        tokens, merges = _learn(corpus, KINDS[kind], splitter, room, min_count)
-        tokenizer = assemble(kind, tokens, merges, normalize)
+        tokens, merges = _learn(corpus, KINDS[kind], splitter, room, min_count, least_pair_count)
+        tokenizer = assemble(kind, tokens, merges, folds)
         write_text(path, tokenizer.to_str())
     return wrap(tokenizer, kind, masked)
 
 
 def _learn(
-    corpus: Corpus, kind: TokenizerKind, splitter: Tokenizer, room: int | None, min_count: int
+    corpus: Corpus, kind: TokenizerKind, splitter: Tokenizer, room: int | None, min_count: int, least_pair_count: int
 ) -> tuple[list[str], list[tuple[str, str]]]:
     """At most `room` tokens, and the merges that make the longer ones."""
     if not kind.spells:
@@ -67,7 +69,7 @@ def _learn(
     alphabet = most_frequent(count_characters(corpus, splitter), room)
     if not kind.merges or room is None:
         return alphabet, []
-    merges = _learn_merges(corpus, splitter, alphabet, room)
+    merges = _learn_merges(corpus, splitter, alphabet, room, least_pair_count)
     merged = dict.fromkeys(left + right for left, right in merges)  # two merges may make the same token
     return [*alphabet, *merged], merges
 
@@ -131,13 +133,16 @@ def cut_long_words(splitter: Tokenizer) -> None:
     splitter.pre_tokenizer = pre_tokenizers.Sequence([*steps, pre_tokenizers.FixedLength(LONGEST_WORD)])
 
 
-def _learn_merges(corpus: Corpus, splitter: Tokenizer, alphabet: list[str], room: int) -> list[tuple[str, str]]:
+def _learn_merges(
+    corpus: Corpus, splitter: Tokenizer, alphabet: list[str], room: int, least_pair_count: int
+) -> list[tuple[str, str]]:
     if room == len(alphabet):
         log.warning("The characters fill the vocabulary, and leave no room for merges. Raise --vocab-size.")
         return []
     cut_long_words(splitter)
     # The trainer reserves memory for its whole vocabulary, and a corpus has fewer merges than bytes.
-    trainer = trainers.BpeTrainer(vocab_size=min(room, len(alphabet) + corpus.bytes), show_progress=False)
+    size = min(room, len(alphabet) + corpus.bytes)
+    trainer = trainers.BpeTrainer(vocab_size=size, min_frequency=least_pair_count, show_progress=False)
     splitter.train_from_iterator(batched(pieces(corpus), 10_000), trainer)
     return merges_of(splitter)
 

@@ -13,6 +13,7 @@ from transformers import PreTrainedModel
 from ..common.devices import set_seed
 from ..common.errors import UserError
 from ..models.versions import enable_checkpointing
+from .averaging import WeightAverage
 from .batches import Batch, count_targets
 from .objectives import Objective
 from .optimizer import build_optimizer, use_sparse_gradients
@@ -86,6 +87,7 @@ class GradientLearner:
         self.optimizer = build_optimizer(model, settings, bfloat16=runtime.precision == "bf16")
         self.plain_model = model
         self.model = runtime.prepare(model, self.optimizer).train()
+        self.average = WeightAverage(self.model, settings.averaging)
         # Small gradients vanish in float16, so the loss is scaled up for the backward pass, and they are scaled back.
         self.scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.precision == "fp16")
         self.seeds_each_step = not uses_cudnn_dropout(model, runtime.device)
@@ -108,6 +110,7 @@ class GradientLearner:
             total += loss.detach()
 
         self.update_weights(rate)
+        self.average.update(step + 1)
         return StepResult(self.runtime.total(total), targets, self.objective.count_tokens(batch))
 
     def seed_dropout(self, step: int) -> None:
@@ -141,7 +144,7 @@ class GradientLearner:
         total = torch.zeros((), device=self.runtime.device)
         targets = 0
         self.model.eval()
-        with torch.no_grad(), self.runtime.autocast():
+        with self.average.in_the_model(), torch.no_grad(), self.runtime.autocast():
             for step in range(min(self.settings.eval_batches, self.validation.steps_per_epoch)):
                 batch = self.validation.batch(step)
                 targets += count_targets(batch)
@@ -151,6 +154,10 @@ class GradientLearner:
         return self.runtime.total(total).item() / targets if targets else None
 
     def weights(self) -> Tensors:
+        with self.average.in_the_model():
+            return self.latest_weights()
+
+    def latest_weights(self) -> Tensors:
         state = self.plain_model.state_dict()
         if self.runtime.sharded:
             state = full_state.get_model_state_dict(self.model, options=WHOLE)
@@ -167,6 +174,8 @@ class GradientLearner:
                 state[f"optimizer/{name}/{slot}"] = value
         for name, value in self.scaler.state_dict().items():
             state[f"scaler/{name}/"] = torch.tensor(value)
+        if self.settings.averaging:
+            state |= {f"latest/{name}/": value for name, value in self.latest_weights().items()}
         carried = {f"carried/{self.runtime.rank}/{name}": value.cpu() for name, value in self.objective.carried.items()}
         return state | self.runtime.gather(carried)
 
@@ -184,6 +193,9 @@ class GradientLearner:
         full_state.set_state_dict(
             self.model, self.optimizer, model_state_dict={**weights}, optim_state_dict=state, options=WHOLE
         )
+        self.average.restart()
+        if latest := {name: slots[""] for name, slots in saved["latest"].items()}:
+            full_state.set_model_state_dict(self.model, {**latest}, options=WHOLE)
         self.objective.carried = saved["carried"].get(str(self.runtime.rank), {})
         if saved["scaler"]:
             self.scaler.load_state_dict({name: slots[""].item() for name, slots in saved["scaler"].items()})

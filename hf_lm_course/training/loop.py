@@ -27,6 +27,9 @@ SECONDS_BETWEEN_CHECKPOINTS = 120
 SECONDS_BETWEEN_RECORDS = 5
 RECORDS = 200  # the loss is logged at least this often in a run, if it has that many steps
 OBSERVATIONS = 10  # in a run that has no validations to time them by
+WATCHED_EPOCHS = {round(2 ** (power / 2)) for power in range(4, 60)}  # 4, 6, 8, 11, 16, 23...
+FIRST_WATCHED_STEP = 50
+CLEARLY_WORSE = 1.02  # times the best validation loss
 HOPELESS_LOSS = 1000  # guessing among a million tokens costs 14
 
 
@@ -40,6 +43,9 @@ class Progress:
     train_loss: float | None = None
     best_loss: float | None = None
     best_step: int | None = None
+    best_train_loss: float | None = None
+    best_tokens: int | None = None
+    worse_losses: list[float] = field(default_factory=list)  # the validations since the best one
     epoch_sums: list[list[float]] = field(default_factory=list)  # the summed loss and the targets of each epoch
 
 
@@ -50,6 +56,8 @@ class Outcome:
     kept_step: int  # the step that `weights` come from
     resumed_from_step: int
     interrupted: bool
+    kept_tokens: int  # how many had been read by then
+    kept_train_loss: float | None
 
 
 class Observer(Protocol):
@@ -111,19 +119,25 @@ class Loop:
         self.unlogged: list[StepResult] = []
 
     def fit(self) -> Outcome:
-        """Train until the budget is spent, or until the run is interrupted."""
+        """Train until the budget is spent, the run only gets worse, or it is interrupted."""
         self.resume()
         first_step = self.progress.step
         with self.tuned_machine(), self.runtime.trackers.tracking(asdict(self.settings)):
             if self.observer and first_step == 0:
                 self.log(self.position(), observe=True)
             self.take_steps()
+        if self.spent() < 1 and self.only_gets_worse() and self.run.writes:
+            log.info("The validation loss only gets worse, so the run stops here.")
 
         progress = self.progress
-        interrupted = self.spent() < 1
+        interrupted = not self.is_over()
         if self.best_weights and progress.best_step and not interrupted:
-            return Outcome(progress, self.best_weights, progress.best_step, first_step, interrupted)
-        return Outcome(progress, self.learner.weights(), progress.step, first_step, interrupted)
+            weights, step = self.best_weights, progress.best_step
+        else:
+            weights, step = self.learner.weights(), progress.step
+        if step < progress.step and progress.best_tokens:
+            return Outcome(progress, weights, step, first_step, False, progress.best_tokens, progress.best_train_loss)
+        return Outcome(progress, weights, step, first_step, interrupted, progress.tokens, progress.train_loss)
 
     def resume(self) -> None:
         checkpoint = self.run.load_checkpoint()
@@ -155,7 +169,7 @@ class Loop:
         stop = False
         with deferred_interrupts() as interrupt, progress_bar("Training", self.run.writes) as show:
             origin = time.perf_counter() - progress.seconds
-            while self.spent() < 1 and not stop:
+            while not (self.is_over() or stop):
                 before = self.spent()
                 rate = rate_factor(progress.step, before, self.settings)
                 result = StepResult(*self.learner.step(progress.step, rate))
@@ -165,15 +179,15 @@ class Loop:
                 progress.seconds, stop = self.agree(time.perf_counter() - origin, interrupt.is_set())
                 after = self.spent()
 
-                validate = passes_a_mark(before, after, self.settings.evaluations)
+                validate = self.validation_is_due(before, after)
                 keep = self.observer is not None and self.observer.keeps(progress.step)
                 observe = keep or self.observation_is_due(before, after)
-                save = stop or keep or after == 1 or self.checkpoint_is_due(saved_at)
+                save = stop or keep or self.checkpoint_is_due(saved_at)
                 if validate or observe or save or self.record_is_due(before, after, recorded_at):
                     self.record(validate, observe)
                     show(after, self.summary(after))
                     recorded_at = progress.seconds
-                if save:
+                if save or self.is_over():
                     self.save()
                     saved_at = progress.seconds
 
@@ -181,12 +195,32 @@ class Loop:
         progress = self.progress
         return self.budget.spent(progress.step, progress.seconds, self.learner.steps_per_epoch, progress.tokens)
 
+    def is_over(self) -> bool:
+        return self.spent() == 1 or self.only_gets_worse()
+
+    def only_gets_worse(self) -> bool:
+        """Whether each of the last `patience` validations was worse than the one before, by enough in all."""
+        best = self.progress.best_loss
+        patience = self.settings.patience
+        if best is None or not 0 < patience <= len(self.progress.worse_losses):
+            return False
+        losses = [best, *self.progress.worse_losses][-patience - 1 :]
+        return losses == sorted(losses) and losses[-1] > CLEARLY_WORSE * best
+
     def agree(self, seconds: float, stop: bool) -> tuple[float, bool]:
         """All processes must see one clock, and stop together."""
         return self.runtime.agree(seconds, stop)
 
     def ends_an_epoch(self) -> bool:
         return self.progress.step % self.learner.steps_per_epoch == 0
+
+    def validation_is_due(self, before: float, after: float) -> bool:
+        """A budget that is far too long would pass its best point between two marks. So some epochs end on one too."""
+        epoch = self.progress.step // self.learner.steps_per_epoch
+        is_watched = self.settings.patience and self.settings.evaluations and self.progress.step >= FIRST_WATCHED_STEP
+        if is_watched and self.ends_an_epoch() and epoch in WATCHED_EPOCHS:
+            return True
+        return passes_a_mark(before, after, self.settings.evaluations)
 
     def checkpoint_is_due(self, saved_at: float) -> bool:
         if self.save_every:
@@ -244,10 +278,17 @@ class Loop:
 
     def keep_if_best(self, valid_loss: float) -> None:
         progress = self.progress
-        if self.settings.keep_best and (progress.best_loss is None or valid_loss <= progress.best_loss):
-            progress.best_loss = valid_loss
-            progress.best_step = progress.step
-            self.best_weights = self.learner.weights()
+        if not self.settings.keep_best:
+            return
+        if progress.best_loss is not None and valid_loss > progress.best_loss:
+            progress.worse_losses.append(valid_loss)
+            return
+        progress.best_loss = valid_loss
+        progress.best_step = progress.step
+        progress.best_tokens = progress.tokens
+        progress.best_train_loss = progress.train_loss
+        progress.worse_losses.clear()
+        self.best_weights = self.learner.weights()
 
     def usable(self, loss: float) -> float:
         if loss < HOPELESS_LOSS:  # never true of NaN

@@ -158,9 +158,9 @@ def weights_by_role(model: PreTrainedModel) -> dict[str, list[Tensor]]:
 def build_optimizer(
     model: PreTrainedModel, settings: TrainingSettings, bfloat16: bool = False
 ) -> torch.optim.Optimizer:
-    """Weight decay applies only to the role "matrix". A group's `peak` is its learning rate before any schedule.
+    """Biases and norms never decay. A group's `peak` is its learning rate before any schedule.
 
-    Biases and the scales of norms have no setting of their own: they take the head's rate, which is the lower one.
+    Biases and the scales of norms have no rate of their own: they take the head's rate, which is the lower one.
     """
     muon = settings.optimizer == "muon"
     relative_rates = {
@@ -173,6 +173,8 @@ def build_optimizer(
     for role, weights in weights_by_role(model).items():
         group: Group = {"params": weights, "peak": settings.learning_rate, "weight_decay": 0.0}
         group |= {"muon": False, "by_row": False}
+        if role in ("embedding", "head"):
+            group["weight_decay"] = settings.embedding_decay
         if role == "matrix":
             group["weight_decay"] = settings.weight_decay
             group["muon"] = muon

@@ -30,6 +30,8 @@ class TrainingSettings:
     adam_beta1: Fraction = 0.8
     adam_beta2: Fraction = 0.95
     weight_decay: NonNegative = 0.0
+    embedding_decay: NonNegative = 0.0
+    averaging: Proportion = 0.0
     max_grad_norm: NonNegative = 0.0
     warmup_steps: Natural = 0
     cooldown: Proportion = 0.6
@@ -44,6 +46,7 @@ class TrainingSettings:
     evaluations: Natural = 10
     eval_batches: Count = 8
     keep_best: bool = True
+    patience: Natural = 0
 
     mixed_precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
     compile: bool = False
@@ -51,6 +54,7 @@ class TrainingSettings:
     threads: Count | None = None
 
 
+USUAL_PATIENCE = 3  # of a new run
 # These change only how a step is computed, so they may differ when a run resumes.
 FREE_ON_RESUME = {"threads", "compile", "gradient_checkpointing"}
 # These mean something only to the families that ask for them.
@@ -72,11 +76,13 @@ OPTIMIZER_DEFAULTS: dict[str, Values] = {
     "sgd": {"learning_rate": 0.05},
 }
 _MUON = {"embedding_rate", "head_rate", "table_rate", "momentum", "newton_schulz_steps"}
-_AUTOGRAD = {"adam_beta1", "adam_beta2", "weight_decay", "max_grad_norm", "gradient_accumulation_steps"}
+_AUTOGRAD = {"adam_beta1", "adam_beta2", "max_grad_norm", "gradient_accumulation_steps"}
+_REGULARISERS = {"weight_decay", "embedding_decay", "averaging"}
+_VALIDATION = {"evaluations", "eval_batches", "keep_best", "patience"}
 UNREAD_BY: dict[str, set[str]] = {
     "muon": set(),
     "adamw": _MUON,
-    "sgd": _MUON | _AUTOGRAD | {"mixed_precision", "evaluations", "eval_batches", "keep_best"},
+    "sgd": _MUON | _AUTOGRAD | _REGULARISERS | _VALIDATION | {"mixed_precision"},
 }
 
 

@@ -1,6 +1,9 @@
 """Options for minimal pairs, correction and rescoring."""
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from .corpus import CorpusOptions
 from .inference import ScoringOptions
@@ -9,16 +12,16 @@ from .values import Count, NonNegative, Seed
 
 @dataclass(kw_only=True)
 class PairsOptions(ScoringOptions):
-    prose: bool = False
-    """First write pre-tokenized sentences as prose: elisions joined, a capital, a full stop."""
+    prose: Annotated[bool | None, Parameter(negative="--no-prose")] = None
+    """First write pre-tokenized sentences as prose: elisions joined, a capital, a full stop. On for corpus:clams-fr."""
     no_eos: bool = False
     """Leave out the probability that the sentence ends where it does."""
     sample: Count | None = None
     """Score only this many pairs of each phenomenon."""
     seed: Seed = 0
     """Decides the sample."""
-    encoding: str = "utf-8"
-    """The files' encoding, such as cp1252."""
+    encoding: str | None = None
+    """The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252."""
     good_column: str | None = None
     """The column of the acceptable sentences, if it has no known name such as good."""
     bad_column: str | None = None
@@ -41,8 +44,8 @@ class RescoreOptions(ScoringOptions):
     """Of the model's log-probability. By default it is tuned on --valid, or else 1."""
     length_bonus: float | None = None
     """For each word. By default it is tuned on --valid, or else 0."""
-    encoding: str = "utf-8"
-    """The files' encoding, such as cp1252."""
+    encoding: str | None = None
+    """The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252."""
     id_column: str | None = None
     """The column that says which list a row belongs to, if it has no known name such as id."""
     hypothesis_column: str | None = None

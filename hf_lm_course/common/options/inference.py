@@ -67,8 +67,8 @@ class ScoreOptions(ScoringOptions):
 
 @dataclass(kw_only=True)
 class FilterOptions(ScoringOptions):
-    encoding: str = "utf-8"
-    """The file's encoding, such as cp1252. The lines that are kept are written in UTF-8."""
+    encoding: str | None = None
+    """The file's encoding, if it is not UTF-8, UTF-16 or Windows-1252. The lines that are kept are written in UTF-8."""
 
 
 @dataclass(kw_only=True)
@@ -93,3 +93,13 @@ class DecodingOptions(LoadOptions):
     """Above 1, search for the likeliest text with this many beams. A search with one beam is `greedy`."""
     seed: Seed | None = None
     """Makes sampling repeatable."""
+
+
+@dataclass(kw_only=True)
+class GenerateOptions(DecodingOptions):
+    max_new_tokens: Count | None = None  # type: ignore[assignment]
+    """Stop after this many tokens; by default 100. With --paragraphs it holds for each, and is 1,000 by default."""
+    paragraphs: Annotated[int, Ge(1), Le(10_000)] | None = None
+    """Go on past the end of a document, until there are this many."""
+    samples: Annotated[int, Ge(1), Le(10_000)] = 1
+    """Write this many texts from the same prompt."""

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from cyclopts import Parameter
+
 from .corpus import ParallelOptions, TokenizerOptions
 from .loading import LoadOptions, PluginOptions
 from .values import Accepts, Count, Positive, Seed, Texts, coerce
@@ -21,7 +23,7 @@ class RunOptions(LoadOptions):
     set: Texts = ()
     """KEY=VALUE for any model or training setting; repeat it for several."""
     seed: Seed = 0
-    """Decides the initial weights, the split and the order of the data."""
+    """Decides the initial weights and the order of the data."""
     save_every: Count | None = None
     """Steps between checkpoints; by default one every two minutes."""
     resume: bool = False
@@ -35,7 +37,7 @@ class RunOptions(LoadOptions):
 @dataclass(kw_only=True)
 class RecipeOptions(RunOptions, ParallelOptions, TokenizerOptions):
     preset: str | None = None
-    """A size from tiny to large, speedrun, gpt2-124m, llama or t5. By default small, or what suits --minutes."""
+    """A size from tiny to large, speedrun, gpt2-124m, llama or t5. By default, what suits the text and the budget."""
     tokens: Count | None = None
     """Stop after reading this many tokens."""
     words: Count | None = None
@@ -44,7 +46,7 @@ class RecipeOptions(RunOptions, ParallelOptions, TokenizerOptions):
     """The most memory to use, such as 2GB. N-grams are counted within it, and a larger network is refused."""
     track_sample: Count | None = None
     """Score only this many of the tracked pairs of each phenomenon."""
-    track_prose: bool = False
+    track_prose: Annotated[bool | None, Parameter(negative="--no-track-prose")] = None
     """First write the tracked pairs as prose, as pairs --prose does."""
 
     def memory_cap(self) -> int | None:

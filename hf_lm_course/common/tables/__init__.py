@@ -7,7 +7,7 @@ These readers stand in for those of `datasets` and pandas, which turn the text "
 say on which line a file goes wrong.
 """
 
-from .files import BINARY_TABLES, RECORDS, TABLES, WORKBOOKS, read_cells, read_table, rows_under_header
+from .files import RECORDS, TABLES, WORKBOOKS, read_cells, read_table, rows_under_header
 from .numbers import is_number, read_numbers
 from .objects import is_dataset, is_table, refuse_splits, rows_of
 from .roles import ColumnChooser, MissingColumn, Role, names_column, read_columns, text_role
@@ -16,7 +16,6 @@ from .texts import Stimulus, checked_text, read_stimuli, stimuli_of, texts_of
 from .writing import as_delimited, check_table_name, write_table
 
 __all__ = [
-    "BINARY_TABLES",
     "RECORDS",
     "TABLES",
     "WORKBOOKS",

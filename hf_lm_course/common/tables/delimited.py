@@ -21,7 +21,7 @@ csv.field_size_limit(2**31 - 1)
 NumberedCells = Iterator[tuple[int, list[str]]]  # each record, with the number of its last line
 
 
-def delimited_lines(path: Path, encoding: str, comment: str | None) -> Iterator[Line]:
+def delimited_lines(path: Path, encoding: str | None, comment: str | None) -> Iterator[Line]:
     lines = read_lines(path, encoding)
     if comment:  # a blank line in its place keeps the numbering
         lines = ("\n" if line.startswith(comment) else line for line in lines)

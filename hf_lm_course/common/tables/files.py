@@ -14,11 +14,10 @@ from .workbook import workbook_lines
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 WORKBOOKS = (".xlsx", ".xlsm")
 RECORDS = (".parquet", *JSON_LINES)  # formats that always name their columns
-BINARY_TABLES = (".parquet", *WORKBOOKS)
 TABLES = (".csv", ".tsv", *WORKBOOKS, *RECORDS)
 
 
-def read_table(path: Path, encoding: str = "utf-8") -> Iterator[Row]:
+def read_table(path: Path, encoding: str | None = None) -> Iterator[Row]:
     if extension(path) == ".parquet":
         return _parquet_rows(path)
     if extension(path) in JSON_LINES:
@@ -26,7 +25,7 @@ def read_table(path: Path, encoding: str = "utf-8") -> Iterator[Row]:
     return rows_under_header(read_cells(path, encoding))
 
 
-def read_cells(path: Path, encoding: str = "utf-8", comment: str | None = None) -> Iterator[Line]:
+def read_cells(path: Path, encoding: str | None = None, comment: str | None = None) -> Iterator[Line]:
     """The lines that are not blank, of a workbook or of delimited text. The first may or may not be a header."""
     if extension(path) in WORKBOOKS:
         return workbook_lines(path, comment)
@@ -64,7 +63,7 @@ def _column_names(header: Line) -> list[str]:
     return names
 
 
-def _json_rows(path: Path, encoding: str) -> Iterator[Row]:
+def _json_rows(path: Path, encoding: str | None) -> Iterator[Row]:
     expected = "JSON Lines holds one whole {...} object on each line."
     for number, line in enumerate(read_lines(path, encoding), 1):
         if not line.strip():

@@ -101,7 +101,7 @@ class ColumnChooser:
         self.last_report = report
 
 
-def read_columns(path: Path, roles: Sequence[Role], encoding: str = "utf-8") -> Iterator[Row]:
+def read_columns(path: Path, roles: Sequence[Role], encoding: str | None = None) -> Iterator[Row]:
     """The rows of a table, whose cells are asked for by role: `row.text("good")`."""
     return ColumnChooser(roles).assign(read_table(path, encoding), path)
 

@@ -20,7 +20,7 @@ class Stimulus(NamedTuple):
 
 
 def read_stimuli(
-    path: Path, column: str = "text", context_column: str | None = None, encoding: str = "utf-8"
+    path: Path, column: str = "text", context_column: str | None = None, encoding: str | None = None
 ) -> list[Stimulus]:
     """A table's rows, or the lines of any other file."""
     if extension(path) in TABLES:

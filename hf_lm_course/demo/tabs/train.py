@@ -16,7 +16,7 @@ from ..page import UNSEEN, Page, in_bounds
 from ..panel import frames
 from ..race import Outcome, Race
 from ..starters import TOY_CORPUS
-from ..training_text import ROW, Choices, TrainingText, Upload, read_upload
+from ..training_text import AUTOMATIC, ROW, Choices, TrainingText, Upload, read_upload
 from ..visit import Visit
 
 TITLE = ("Train", "Entraîner")
@@ -31,11 +31,13 @@ CONTENDERS = {
     "word2vec, masked": ("Word2Vec, masked Transformer", "Word2Vec, Transformer masqué"),
 }
 ENCODINGS = {
-    "utf-8": ("UTF-8", "UTF-8"),
-    "cp1252": ("Windows (cp1252, latin-1)", "Windows (cp1252, latin-1)"),
-    "utf-16": ("UTF-16", "UTF-16"),
+    AUTOMATIC: ("UTF-8, UTF-16 or Windows", "UTF-8, UTF-16 ou Windows"),
+    "mac-roman": ("Old Mac", "Ancien Mac"),
+    "cp1250": ("Central European", "Europe centrale"),
+    "cp1251": ("Cyrillic", "Cyrillique"),
 }
 UNITS = {
+    AUTOMATIC: ("what the text shows", "ce que montre le texte"),
     "line": ("a line", "une ligne"),
     "paragraph": ("a paragraph", "un paragraphe"),
     ROW: ("a table's row", "une ligne de tableau"),
@@ -52,7 +54,7 @@ def training_text(visit: Visit, pasted: str | None, choices: Choices | None) -> 
     visitor = visit.shelf.visitors.get(visit.session)
     if pasted and pasted.strip():
         upload = Upload(say("The pasted text", "Le texte collé"), pasted.encode(errors="replace"))
-        choices = Choices("utf-8", choices.unit, choices.column) if choices else None
+        choices = Choices(AUTOMATIC, choices.unit, choices.column) if choices else None
     elif visitor and visitor.upload:
         upload = visitor.upload
     else:
@@ -162,8 +164,8 @@ def build_text(page: Page) -> tuple[gr.Textbox, list[gr.Component]]:
         upload = page.make(gr.UploadButton, label=("Upload a file", "Envoyer un fichier"))
         reset = page.make(gr.Button, value=("Back to the sample", "Revenir à l'échantillon"))
     with page.question(("Read again", "Relire")):
-        encoding = page.radio(("Encoding", "Encodage"), ENCODINGS, "utf-8")
-        unit = page.radio(("One document is", "Un document est"), UNITS, "line")
+        encoding = page.radio(("Encoding", "Encodage"), ENCODINGS, AUTOMATIC)
+        unit = page.radio(("One document is", "Un document est"), UNITS, AUTOMATIC)
         usual = ("the one with the most text", "celle qui a le plus de texte")
         column = page.make(gr.Textbox, label=("Column", "Colonne"), placeholder=usual, max_length=100)
     choices = [encoding, unit, column]
@@ -180,7 +182,7 @@ def build_text(page: Page) -> tuple[gr.Textbox, list[gr.Component]]:
 
     def usual_choices(request: gr.Request) -> tuple[str, str, str]:
         uploaded = page.shelf.visitor(request.session_hash).upload
-        return "utf-8", uploaded.usual_unit if uploaded else "line", ""
+        return AUTOMATIC, uploaded.usual_unit if uploaded else AUTOMATIC, ""
 
     def on_reset(request: gr.Request, language: str) -> tuple[str, str]:
         page.shelf.visitor(request.session_hash).upload = None

@@ -4,6 +4,7 @@ import math
 
 from ...common.language import number, say
 from ...inference.decoding import Generation
+from ...inference.generation import Generations
 from .. import draw, plots
 from ..decoding import BeamTree, Candidates
 from ..masks import Drafts
@@ -87,6 +88,10 @@ def generation(written: Generation) -> str:
     if not written.finished:
         summary += say(" The limit on new tokens cut the text.", " La limite de nouveaux tokens a coupé le texte.")
     return draw.continued(written.text.removesuffix(written.completion), written.completion) + draw.caption(summary)
+
+
+def generations(samples: Generations) -> str:
+    return "".join(map(generation, samples[:MOST_ROWS])) + left_out(MOST_ROWS, len(samples))
 
 
 def drafts(texts: Drafts) -> str:

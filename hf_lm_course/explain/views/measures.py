@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from ...common.language import number, say, translated
 from ...corpus.named import Corpora
+from ...evaluation.copying import SHORTEST_COPY, Overlaps
 from ...evaluation.figures import Evaluation
 from ...evaluation.pairs import PairsResult, Tally
 from .. import draw
@@ -113,3 +114,23 @@ def corpora(entries: Corpora) -> str:
     rows = [[each.name, each.content, ", ".join(each.splits), each.licence, each.credit] for each in entries]
     columns = ["corpus", say("content", "contenu"), say("splits", "parties"), "licence", say("credit", "crédit")]
     return draw.table(columns, rows)
+
+
+def overlaps(found: Overlaps) -> str:
+    """Each text, with its longest copied passage marked."""
+    picture = ""
+    for each in found:
+        before = draw.text(each.text[: each.start])
+        after = draw.text(each.text[each.start + len(each.longest) :])
+        picture += f'<p class="prose-text">{before}<mark>{draw.text(each.longest)}</mark>{after}</p>'
+        words = number(each.words)
+        share = number(each.share, ".0%")
+        picture += draw.caption(
+            say(
+                f"Marked: the longest passage that stands in the corpus, of {words} word(s). "
+                f"{share} of the words lie in shared runs of {SHORTEST_COPY} or more.",
+                f"Surligné : le plus long passage qui figure dans le corpus, de {words} mot(s). "
+                f"{share} des mots sont dans des suites communes d'au moins {SHORTEST_COPY} mots.",
+            )
+        )
+    return picture

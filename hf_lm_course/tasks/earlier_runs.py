@@ -1,0 +1,38 @@
+"""A run resumes with the reading and the split that it began with, though the defaults have changed since.
+
+Its settings are in its record. What is not there is told by the record's `defaults`, which is 1 where it is missing.
+"""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from ..common.files import Json
+from ..common.options import RecipeOptions
+
+DEFAULTS = 2
+SPLIT_SEED = 0
+Options = TypeVar("Options", bound=RecipeOptions)
+
+
+def defaults_of(record: Json) -> int:
+    """`record` is empty for a new run."""
+    return record.get("defaults", 1) if record else DEFAULTS
+
+
+def as_begun(options: Options, record: Json) -> Options:
+    """Under defaults 1, each line was a document, and no Unicode variant was folded unless that was asked for."""
+    if defaults_of(record) > 1:
+        return options
+    return replace(options, sample_by=options.sample_by or "line", normalize=bool(options.normalize))
+
+
+def split_seed(seed: int, record: Json) -> int:
+    """Under defaults 1, the held-out text moved with the run's seed."""
+    return SPLIT_SEED if defaults_of(record) > 1 else seed
+
+
+def values_as_begun(record: Json) -> Json | None:
+    """Under defaults 1, --normalize folded one apostrophe, and no space."""
+    if defaults_of(record) > 1 or not record["identity"].get("normalize"):
+        return record.get("values")
+    return record.get("values", {}) | {"folds": {"’": "'"}}
