@@ -587,6 +587,7 @@ def launch_demo(
     threads: int | None = None,
     trust_remote_code: bool = False,
     pretrained: bool = False,
+    share: bool = False,
     no_starters: bool = False,
 ) -> gr.Blocks:
     """Serve the demo, on loopback unless GRADIO_SERVER_NAME says otherwise.
@@ -608,6 +609,8 @@ def launch_demo(
             read whole.
         pretrained: Add three models from the Hub, 1.2 GB in all: SmolLM2 to chat, T5 to translate, and a
             multilingual BERT.
+        share: Also open a public link, which asks for a generated password. A hosted notebook such as Colab always
+            gets one.
         no_starters: Leave out the starter models.
     """
 
@@ -1011,6 +1014,7 @@ def train(
     model: str = "causal",
     keep_every: int | Literal["log"] | None = None,
     push: str | None = None,
+    public: bool = False,
     private: bool = False,
 ) -> TrainResult:
     """Train a model and save it in `out`.
@@ -1059,7 +1063,8 @@ def train(
         model: The family of model: ngram, word2vec, rnn, causal, masked, seq2seq or rnn-seq2seq.
         keep_every: Keep a model that loads every so many steps; with log, at steps 1, 2, 4, 8 and so on.
         push: Publish the trained model on the Hub, as owner/name.
-        private: Make that repository private, if it is new.
+        public: Let that repository be public.
+        private: Keep it private, as it is by default.
     """
 
 def train_tokenizer(

@@ -127,6 +127,32 @@ def test_a_broken_notebook_costs_no_one_else_a_mark(cli, tmp_path):
     assert "SyntaxError" in rows["typo"]["note"]
 
 
+def marks_of(folder):
+    return {mark.student: mark for mark in hf_lm_course.grade(folder, out=folder / "marks.csv").marks}
+
+
+@pytest.mark.slow
+def test_a_failing_line_and_a_reused_name_cost_no_mark(tmp_path):
+    notebook = CHAPTERS["01-tokens"].notebook("fr", solutions=True)
+    for cell in notebook.cells:
+        if cell.cell_type == "code" and cell.source.startswith(("import", "from", "def ")):
+            cell.source = f"from google.colab import drive\n{cell.source}"
+    write(tmp_path, "colab.ipynb", nbformat.writes(notebook))
+    notebook = CHAPTERS["01-tokens"].notebook("fr", solutions=True)
+    notebook.cells.append(new_code_cell("split_words = encode = 2 ** 3.5"))
+    write(tmp_path, "reused.ipynb", nbformat.writes(notebook))
+    assert [mark.passed for mark in marks_of(tmp_path).values()] == [3, 3]
+
+
+@pytest.mark.slow
+def test_a_students_code_gets_neither_the_teachers_variables_nor_her_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "the teacher's")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    look = "import os, pathlib\nraise KeyError(os.environ.get('HF_TOKEN'), list(pathlib.Path.home().glob('*.ipynb')))"
+    hand_in(tmp_path, "curious.ipynb", after_first_exercise=look)
+    assert "KeyError: (None, [])" in marks_of(tmp_path)["curious"].note
+
+
 ENDLESS = "import time\nwhile True: time.sleep(1)"
 
 

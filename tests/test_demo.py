@@ -140,6 +140,20 @@ def test_the_flags_of_demo_and_space(cli, monkeypatch, tmp_path):
     assert settings == {"models": [], "words": None, "pretrained": False, "no_starters": True}
 
 
+@pytest.mark.parametrize(("on_colab", "options"), [(True, {}), (False, {"share": True}), (False, {})])
+def test_a_public_link_has_a_password_of_its_own(monkeypatch, capsys, on_colab, options):
+    launches = []
+    monkeypatch.setattr(gr.utils, "colab_check", lambda: on_colab)
+    monkeypatch.setattr(app, "build_app", lambda shelf: SimpleNamespace(launch=lambda **given: launches.append(given)))
+    for _ in range(2):
+        hf_lm_course.launch_demo(no_starters=True, block=False, **options)
+    first, second = launches
+    assert first["share"] == bool(first["auth"]) == (on_colab or bool(options))
+    if first["share"]:
+        assert first["auth"] != second["auth"]
+        assert first["auth"][1] in capsys.readouterr().out
+
+
 def test_the_size_of_gpt2s_shape(shelf):
     assert "124,439,808" in drawn(shelf, size.costs, 12, 768, 50_257, 1024)
 

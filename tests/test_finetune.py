@@ -14,6 +14,7 @@ from hf_lm_course.corpus.samples import tagged_sentences
 from hf_lm_course.formats.conllu import read_conllu
 from hf_lm_course.models.heads import IGNORE
 from hf_lm_course.tasks.finetuning.answering import Chat, Complete
+from hf_lm_course.tasks.finetuning.labelling import Classify
 
 ANSWERS = {"Le renard": "poule", "La vache": "herbe", "La poule": "graine"}
 
@@ -300,3 +301,15 @@ def test_a_hub_model_fine_tunes_and_chats(tmp_path):
         .reply("What is the capital of France?")
         .text
     )
+
+
+def test_a_repeated_text_stands_on_one_side_only(trained, tmp_path, monkeypatch):
+    texts = list(dict.fromkeys(SENTENCES))[:50]
+    rows = [f"{variant}\t{len(text) % 2}" for text in texts for variant in (text, text, f"{text} ", text.upper())]
+    data = write(tmp_path, "data.tsv", "\n".join(["text\tlabel", *rows]))
+    learnt = []
+    prepare = Classify.prepare
+    monkeypatch.setattr(Classify, "prepare", lambda task, records: learnt.extend(records) or prepare(task, records))
+    result = finetune(trained("masked"), data, task="classify", steps=1, out=tmp_path / "out")
+    assert result.metrics["examples"] == 20
+    assert len({text.strip().lower() for text, _ in learnt}) == 45

@@ -45,6 +45,8 @@ print(json.dumps(found))
 def hub(monkeypatch):
     server = FakeHub()
     monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", server.url)
+    address_of_a_file = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", address_of_a_file)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_XET", True)
     monkeypatch.setenv("HF_TOKEN", "write")
     yield server
@@ -104,10 +106,10 @@ def test_every_family_goes_to_a_hub_and_loads_without_the_package(hub, cli, trai
 
 def test_training_publishes_the_model_and_nothing_private(hub, corpus, tmp_path):
     out = tmp_path / "m"
-    hf_lm_course.train(corpus, out=out, preset="tiny", steps=3, push="me/new", private=True)
+    hf_lm_course.train(corpus, out=out, preset="tiny", steps=3, push="me/new")
     shutil.copy(corpus, out)
     write(out, "notes.py", "secret = 1")
-    hf_lm_course.push(out, "new", private=True)
+    hf_lm_course.push(out, "new")
 
     assert hub.is_private("me/new")
     assert {"loss.png", "model.safetensors", "causal.py"} <= set(hub.repos["me/new"])
@@ -135,7 +137,7 @@ def test_what_would_stop_the_upload_is_found_before_training(hub, corpus, tmp_pa
     monkeypatch.setenv("HF_TOKEN", token or "")
     monkeypatch.setattr("huggingface_hub.get_token", lambda: token)
     with pytest.raises(UserError, match=message):
-        hf_lm_course.train(corpus, out=tmp_path / "m", model="ngram", push=repo, private=True)
+        hf_lm_course.train(corpus, out=tmp_path / "m", model="ngram", push=repo)
     assert not (tmp_path / "m").exists()
     assert hub.repos == {"me/public": {}}
 
@@ -148,11 +150,41 @@ def test_a_fine_grained_token_that_may_write_is_accepted(hub, monkeypatch):
 def test_nothing_private_goes_to_a_public_repository(hub, tmp_path):
     hub.repos["me/public"] = {}
     with pytest.raises(UserError, match="is public"):
-        hf_lm_course.push(RELEASE_1 / "ngram", "me/public", private=True)
+        hf_lm_course.push(RELEASE_1 / "ngram", "me/public")
     with pytest.raises(UserError, match="is public"):
-        hf_lm_course.make_space(out=tmp_path / "space", push="me/public", private=True)
+        hf_lm_course.make_space(out=tmp_path / "space", push="me/public")
     assert hub.repos["me/public"] == {}
     assert hub.blobs == {}
+
+
+def test_a_repository_is_private_unless_public_is_asked_for(hub, cli, tmp_path):
+    cli("push", RELEASE_1 / "ngram", "me/model")
+    cli("space", "--out", tmp_path / "space", "--push", "me/space")
+    assert hub.is_private("me/model")
+    assert hub.is_private("me/space")
+    cli("push", RELEASE_1 / "ngram", "me/open", "--public")
+    assert not hub.is_private("me/open")
+
+
+@pytest.mark.parametrize("files", [{"README.md": b"# My thesis"}, {"model.safetensors": b"mine"}, None])
+def test_work_on_the_hub_that_is_not_ours_needs_overwrite(hub, files):
+    hf_lm_course.push(RELEASE_1 / "rnn", "me/model", private=True)
+    ours = hub.repos["me/model"]
+    theirs = files or ours | {"README.md": ours["README.md"].replace(b"# A", b"My words.\n\n# A")}
+    hub.repos["me/model"] = dict(theirs)
+    with pytest.raises(UserError, match="--overwrite"):
+        hf_lm_course.push(RELEASE_1 / "ngram", "me/model", private=True)
+    assert hub.repos["me/model"] == theirs
+    hf_lm_course.push(RELEASE_1 / "ngram", "me/model", overwrite=True)
+    assert "ngram.py" in hub.repos["me/model"]
+
+
+def test_a_space_that_is_not_ours_needs_overwrite(hub, tmp_path):
+    hub.repos["me/space"] = {"README.md": b"mine", "app.py": b"print(1)"}
+    hub.settings["me/space"] = {"visibility": "private"}
+    with pytest.raises(UserError, match="--overwrite"):
+        hf_lm_course.make_space(out=tmp_path / "space", push="me/space")
+    assert hub.repos["me/space"]["app.py"] == b"print(1)"
 
 
 def test_our_stale_files_go_in_the_same_commit_and_the_owners_stay(hub):

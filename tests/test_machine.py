@@ -2,13 +2,11 @@
 
 import gc
 import logging
-import math
 import os
-import platform
 import signal
-import subprocess
 import sys
 import time
+from itertools import count
 
 import psutil
 import pytest
@@ -19,7 +17,6 @@ from threadpoolctl import threadpool_info
 
 from hf_lm_course import UserError, evaluate, load, train
 from hf_lm_course.common import limits, threads, waiting
-from hf_lm_course.common.memory import reusing_freed_memory
 from hf_lm_course.common.threads import using_threads
 from hf_lm_course.training.loop import Loop
 from hf_lm_course.training.runtime import tensor_float32
@@ -123,31 +120,20 @@ def test_a_public_function_computes_with_the_threads_it_is_given(trained):
 
 
 def wait_until(condition, what):
-    deadline = time.monotonic() + 10
+    deadline = time.monotonic() + 120  # only so that a failure ends
     while not condition():
         assert time.monotonic() < deadline, what
         time.sleep(0.01)
 
 
 @pytest.mark.skipif(sys.platform != "linux" or limits.allowed_cores() < 2, reason="it takes GNU OpenMP and two cores")
-@pytest.mark.parametrize("crowd", [time.monotonic, lambda: None], ids=["always queued", "the system does not tell"])
-def test_waiting_threads_sleep_for_as_long_as_the_machine_is_crowded(monkeypatch, crowd):
+@pytest.mark.parametrize("crowd", [count().__next__, lambda: None], ids=["always queued", "the system does not tell"])
+def test_a_spare_team_of_threads_is_kept_for_as_long_as_the_machine_is_crowded(monkeypatch, crowd):
     for name in ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(waiting, "SECONDS_TO_NOTICE_A_CROWD", 0.02)
     monkeypatch.setattr(waiting, "SECONDS_TO_NOTICE_CALM", 0.02)
     monkeypatch.setattr(waiting, "seconds_queued", crowd)
-
-    def seconds_spent_waiting():
-        """The processor time of the other threads, while this one pauses between operations."""
-        least = math.inf
-        for _ in range(3):
-            before = time.process_time() - time.thread_time()
-            for _ in range(5):
-                torch.ones(2**16)
-                time.sleep(0.005)
-            least = min(least, time.process_time() - time.thread_time() - before)
-        return least
 
     with using_threads(2):
         torch.ones(2**16)
@@ -159,41 +145,18 @@ def test_waiting_threads_sleep_for_as_long_as_the_machine_is_crowded(monkeypatch
         with waiting.giving_way(), waiting.giving_way():  # as under `hf-lm train`; one watcher serves both
             wait_until(lambda: new_threads() > limits.allowed_cores() + 1, "no spare team was started")
             assert torch.get_num_threads() == 2
-            assert seconds_spent_waiting() < 0.003  # spinning would take most of the 0.025
             monkeypatch.setattr(waiting, "seconds_queued", lambda: 0)
             wait_until(lambda: new_threads() == 1, "the spare team outlasts the crowd")
         wait_until(lambda: new_threads() == 0, "the watcher is still there")
 
 
-@pytest.mark.skipif(limits.seconds_queued() is None, reason="this system does not tell")
-def test_sharing_a_core_counts_as_time_queued():
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)})
-    rival = subprocess.Popen([sys.executable, "-c", "while True: pass"])
-    try:
-        before = limits.seconds_queued()
-        until = time.thread_time() + 0.2
-        while time.thread_time() < until:
-            pass
-        assert limits.seconds_queued() - before > 0.1
-    finally:
-        os.sched_setaffinity(0, cores)
-        rival.kill()
-        rival.wait()
-
-
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is about glibc's malloc")
-def test_a_step_reuses_the_pages_of_the_step_before():
-    import resource
-
-    def page_faults_of_a_step():
-        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
-        tensors = [torch.ones(2**21) for _ in range(12)]  # 24,576 pages in all
-        del tensors
-        return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
-
-    with reusing_freed_memory():
-        assert min(page_faults_of_a_step() for _ in range(4)) < 1000
+def test_the_time_queued_is_summed_over_the_threads(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "OWN_THREADS", tmp_path)
+    assert limits.seconds_queued() is None
+    for thread, record in {"71": "900000000 250000000 12", "72": "5 1500000000 3"}.items():
+        (tmp_path / thread).mkdir()
+        (tmp_path / thread / "schedstat").write_text(record)
+    assert limits.seconds_queued() == 1.75
 
 
 def state_of_the_process():

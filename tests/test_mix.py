@@ -95,7 +95,7 @@ def test_what_cannot_be_mixed_is_refused(members, tmp_path):
     assert normalising.get_vocab() == TOKENIZER.get_vocab()
     for other, message in [
         ([], "two models or more"),
-        ([(causal, normalising)], "differ in their normalising"),
+        ([(causal, normalising)], "differ in their folding"),
         ([(causal, tokenizer_for(["abc"], "char"))], "differ in their vocabularies"),
         ([(random_model("masked", **IDS), TOKENIZER)], "takes a causal"),
     ]:

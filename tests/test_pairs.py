@@ -7,7 +7,7 @@ import pytest
 from helpers import shared_data, write, written_model
 
 from hf_lm_course import UserError, pairs
-from hf_lm_course.evaluation.pair_files import read_pairs
+from hf_lm_course.evaluation.pair_files import Pair, read_pairs
 from hf_lm_course.evaluation.pairs import as_prose, tally
 from hf_lm_course.evaluation.rating_files import read_ratings
 from hf_lm_course.evaluation.word_vectors import spearman
@@ -47,7 +47,7 @@ def test_wilsons_interval():
     ],
 )
 def test_files_of_pairs(tmp_path, name, content):
-    assert read_pairs(write(tmp_path, name, content)) == [(GOOD, BAD, "p")]
+    assert read_pairs(write(tmp_path, name, content)) == [Pair(GOOD, BAD, "p")]
 
 
 def test_bare_sentences_need_no_header(tmp_path):
@@ -68,7 +68,6 @@ def test_bare_sentences_need_no_header(tmp_path):
         ("the one that people reject,the one that they accept\nIl dors.,Il dort.\n", "may be a header"),
         ("Sentence A,Sentence B\nil dors,il dort\n", "may be a header"),
         ("falscher Satz,richtiger Satz\nder Hund bellen,der Hund bellt\n", "may be a header"),
-        ("My pairs\ngood,bad\na b,a c\n", "title"),
         ("good,bad\na b,\n", "line 2: a sentence is empty"),
         ("good,worse\na,b\n", "no column 'bad'.*--bad-column"),
     ],

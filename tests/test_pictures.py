@@ -57,6 +57,8 @@ def results(trained, corpus, tmp_path_factory):
         ranking,
         ranking[0],
         lm.generate(ngram, SCRIPT, max_new_tokens=2),
+        lm.generate(ngram, SCRIPT, max_new_tokens=2, samples=2),
+        lm.overlap([SCRIPT], [SCRIPT, "Le roi"]),
         talk(ngram),
         lm.next_tokens(causal, SCRIPT, top_p=0.5),
         lm.beam_tree(ngram, SCRIPT),

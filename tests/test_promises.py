@@ -4,6 +4,7 @@ import ast
 import json
 import shutil
 
+import earlier_runs
 import pytest
 from record_release import FIXTURES, interface, outputs, run
 from write_stub import STUB, stub
@@ -28,6 +29,13 @@ def test_a_saved_checkpoint_resumes_to_the_same_model(version, tmp_path):
     folder = shutil.copytree(version / "causal", tmp_path / "run")
     assert run("causal", folder, steps=8, resume=True).resumed_from_step == 4
     check(outputs(folder), folder / "expected-after-resuming.json")
+
+
+@pytest.mark.parametrize("resume", earlier_runs.RUNS)
+def test_a_run_resumes_with_the_reading_the_split_and_the_settings_that_it_began_with(resume, tmp_path):
+    expected = json.loads((earlier_runs.BEGUN / "expected.json").read_text())[resume.__name__]
+    out = shutil.copytree(earlier_runs.BEGUN / resume.__name__, tmp_path / "run")
+    assert resume(out, steps=6, resume=True) == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_newer_checkpoint_is_refused(tmp_path):

@@ -140,7 +140,7 @@ def test_a_model_whose_longer_run_did_not_finish_says_so(out, caplog):
         ({"set": {"hidden_size": 16}}, "hidden_size was 32 and is now 16"),
         ({"corpus": TEXTS[:-1]}, "corpus was"),
         ({"valid": ["Le roi"]}, "validation was"),
-        ({"normalize": True}, "normalize was False"),
+        ({"normalize": False}, "normalize was None and is now False"),
         ({"model": "rnn"}, "model was causal"),
     ],
 )

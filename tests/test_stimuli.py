@@ -21,7 +21,7 @@ TABLE = (
 
 
 def rows_of(text):
-    return list(csv.DictReader(io.StringIO(text)))
+    return list(csv.DictReader(io.StringIO(text), delimiter=";"))
 
 
 def test_a_table_keeps_its_columns_beside_a_row_for_each_word(trained, cli, tmp_path):

@@ -16,14 +16,18 @@ from hf_lm_course import UserError
 from hf_lm_course.common.tables import (
     Role,
     Row,
+    Table,
     read_columns,
     read_numbers,
     read_stimuli,
-    read_table,
     text_role,
     texts_of,
     write_table,
 )
+
+
+def read_table(path):
+    return Table(path, lambda names: "text" in map(str.lower, names), encoding=None).rows()
 
 
 def cells(path):
@@ -146,8 +150,8 @@ def test_a_workbook(tmp_path, caplog):
     rows = [[], [None, "Text", "Score", "Other"], [None, "un\ndeux", -1.125, "#DIV/0!"], [], [None, "NA", "2,5"]]
     rows[-1] += [None, "a note in the margin"]
     found = list(read_table(workbook(tmp_path / "a.xlsx", Empty=[], Stimuli=rows, Notes=[["x"]])))
-    assert [row.text("text") for row in found] == ["un\ndeux", "NA"]
-    assert read_numbers(found, "score") == [-1.125, 2.5]
+    assert [row.text("text") for row in found] == ["un\ndeux", "", "NA"]
+    assert read_numbers(found[::2], "score") == [-1.125, 2.5]
     assert "used 'Stimuli'; left 'Notes'" in caplog.text
     with pytest.raises(UserError, match="row 3: column 'Other' holds the error #DIV/0!"):
         found[0].text("other")
@@ -166,8 +170,7 @@ def test_the_texts_of_a_python_table_are_never_its_column_names(table):
     assert texts_of(table({"sentence": ["a"]}), "sentence") == ["a"]
     with pytest.raises(UserError, match="no column 'text', only 'sentence'"):
         texts_of(table({"sentence": ["a"]}))
-    with pytest.raises(UserError, match="row 2.*empty"):
-        texts_of(table({"text": ["a", None]}))
+    assert texts_of(table({"text": ["a", None, "b"]})) == ["a", "", "b"]
 
 
 @pytest.mark.parametrize("source", [{"text": "abc"}, {"a": ["x"], "text": []}, ["a", 1], ["\ud800"], b"a", 3])
@@ -195,11 +198,14 @@ def test_score_refuses_a_wrong_output_before_loading_the_model(cli, tmp_path):
     stimuli = write(tmp_path, "a.csv", "text\nLe roi\n")
     with pytest.raises(SystemExit, match="is the input"):
         cli("score", tmp_path / "no-model", "--file", stimuli, "--out", stimuli, "--overwrite")
-    with pytest.raises(SystemExit, match="as .csv or .tsv"):
-        cli("score", tmp_path / "no-model", "Le roi", "--out", tmp_path / "a.xlsx")
+    with pytest.raises(SystemExit, match="as .csv, .tsv or .xlsx"):
+        cli("score", tmp_path / "no-model", "Le roi", "--out", tmp_path / "a.ods")
     assert stimuli.read_bytes() == b"text\nLe roi\n"
 
 
-def test_text_written_to_a_table_cannot_run_as_a_formula(tmp_path):
-    write_table(tmp_path / "a.csv", ["text", "n"], [["=1+1", -1.5], [" @x", 2], ["-- oui", 3], ["a=b", 4]])
-    assert cells(tmp_path / "a.csv") == [["'=1+1", "-1.5"], ["' @x", "2"], ["'-- oui", "3"], ["a=b", "4"]]
+def test_text_written_to_a_table_cannot_run_as_a_formula(tmp_path, caplog):
+    could_run = ["=1+1", " =A1", "@SUM(A1)", "-2+3+cmd|' /C calc'!A0", '+HYPERLINK("x")']
+    harmless = ["@marie", "-- oui", "a=b", "+animate", "-", "- Bonjour (dit-il)"]
+    write_table(tmp_path / "a.csv", ["text", "n"], [[text, -1.5] for text in could_run + harmless])
+    assert cells(tmp_path / "a.csv") == [[text, "-1.5"] for text in [*(f"'{text}" for text in could_run), *harmless]]
+    assert "5 cell(s)" in caplog.text

@@ -30,7 +30,9 @@ def documents_of(texts, tokenizer):
 @pytest.fixture(scope="module", params=["char", "bpe"])
 def lossless(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tokenizer")
-    hf_lm_course.train_tokenizer([*SENTENCES, "[MASK] <0x41> " * 50], out=folder, tokenizer=request.param)
+    hf_lm_course.train_tokenizer(
+        [*SENTENCES, "[MASK] <0x41> " * 50], out=folder, tokenizer=request.param, normalize=False
+    )
     return AutoTokenizer.from_pretrained(folder)
 
 
@@ -94,8 +96,8 @@ def test_normalising_joins_variants_and_no_more(kind):
     assert composed == decomposed
     assert a != accented
     assert len({tuple(ids) for ids in encode(plain, ["l'eau", "l’eau"])}) == 2
-    assert is_lossy(tokenizer)
-    assert is_lossy(plain) == (kind in ("word", "whitespace"))
+    assert is_lossy(tokenizer, texts)
+    assert is_lossy(tokenizer, texts[:1]) == is_lossy(plain, texts) == (kind in ("word", "whitespace"))
 
 
 @pytest.mark.parametrize("kind", KINDS)

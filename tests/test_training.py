@@ -3,6 +3,8 @@
 import json
 import math
 import signal
+from itertools import count
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
@@ -96,10 +98,10 @@ def test_a_run_leaves_its_metrics_curve_and_card(trained):
     assert str(folder.parent.parent) not in card
 
 
-def test_budgets(corpus, tmp_path):
-    quick(corpus, tmp_path / "a", minutes=0.01)
-    before_the_last_step = run.read_metrics(tmp_path / "a")[-2]["seconds"]
-    assert before_the_last_step < 0.6 <= run.read_record(tmp_path / "a")["result"]["train_seconds"]
+def test_budgets(corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "time", SimpleNamespace(perf_counter=count().__next__))  # each step takes a second
+    result = quick(corpus, tmp_path / "a", minutes=0.25)
+    assert result.steps == result.train_seconds == 15
     result = quick(corpus, tmp_path / "b", epochs=2)
     assert len(result.epoch_losses) == 2
     assert quick(corpus, tmp_path / "b", epochs=3, resume=True).steps == result.steps * 3 // 2
@@ -143,9 +145,9 @@ def test_checkpointing_computes_blocks_twice_for_the_same_weights(corpus, tmp_pa
     calls = []
     forward = SelfAttention.forward
 
-    def counted(*arguments, **keywords):
-        calls.append(1)
-        return forward(*arguments, **keywords)
+    def counted(layer, *arguments, **keywords):
+        calls.extend([1] if layer.training else [])
+        return forward(layer, *arguments, **keywords)
 
     monkeypatch.setattr(SelfAttention, "forward", counted)
     quick(corpus, tmp_path / "a", valid="none")

@@ -12,7 +12,7 @@ def grade(
     folder: Annotated[Path, Parameter(help="It holds the notebooks, or a folder of them for each student.")],
     /,
     *,
-    out: Annotated[Path, Parameter(help="The table of marks, as .csv or .tsv.")] = Path("marks.csv"),
+    out: Annotated[Path, Parameter(help="The table of marks, as .csv, .tsv or .xlsx.")] = Path("marks.csv"),
     timeout: Annotated[float, Parameter(help="The seconds that each notebook may take.")] = 120,
     overwrite: Overwrite = False,
     json: Json = False,

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 import hf_lm_course
 
 from ..common.options import DemoOptions
-from .shared import Flat, Json, Out, Overwrite, Private, given, print_json
+from .shared import Flat, Json, Out, Overwrite, Private, Public, given, print_json
 
 Models = Annotated[list[str] | None, Parameter(help="Folders or Hub ids, to offer beside the starter models.")]
 Words = Annotated[
@@ -22,12 +22,16 @@ def push(
     repo: Annotated[str, Parameter(help="The repository, as owner/name.")],
     /,
     *,
+    public: Public = False,
     private: Private = False,
+    overwrite: Annotated[bool, Parameter(help="Replace a model and a card that hf_lm_course did not write.")] = False,
     trust_remote_code: Trust = False,
     json: Json = False,
 ) -> None:
     """Publish a model on the Hugging Face Hub."""
-    result = hf_lm_course.push(model, repo, private=private, trust_remote_code=trust_remote_code)
+    result = hf_lm_course.push(
+        model, repo, public=public, private=private, overwrite=overwrite, trust_remote_code=trust_remote_code
+    )
     if json:
         print_json(result)
     else:
@@ -61,6 +65,7 @@ def space(
     no_starters: Annotated[bool, Parameter(help="Leave out the starter models.")] = False,
     words: Words = None,
     push: Annotated[str | None, Parameter(help="Publish it as this Space: owner/name.")] = None,
+    public: Public = False,
     private: Private = False,
     zero_gpu: Annotated[bool, Parameter(help="Create the Space on ZeroGPU, which a free account needs.")] = False,
     trust_remote_code: Trust = False,
@@ -76,6 +81,7 @@ def space(
         no_starters=no_starters,
         words=words,
         push=push,
+        public=public,
         private=private,
         zero_gpu=zero_gpu,
         trust_remote_code=trust_remote_code,

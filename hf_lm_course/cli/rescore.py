@@ -25,13 +25,20 @@ def rescore(
     json: Json = False,
 ) -> None:
     """Rerank n-best lists from speech recognition or translation."""
+    from ..evaluation.nbest_files import nbest_dialect
+
     if out is None:
         result = hf_lm_course.rescore(model, file, valid=valid, **given(options))
     else:
         check_table_name(out)
         with output_file(out, inputs=[model, file, valid], overwrite=overwrite) as scratch:
             result = hf_lm_course.rescore(model, file, valid=valid, **given(options))
-            write_table(scratch, ["id", "hypothesis"], result.choices.items())
+            write_table(
+                scratch,
+                ["id", "hypothesis"],
+                result.choices.items(),
+                like=nbest_dialect(file, options or RescoreOptions()),
+            )
 
     if json:
         print_json(result)

@@ -8,7 +8,7 @@ from rich.text import Text
 from ..common.errors import UserError
 from ..common.options import ScoreOptions, parse
 from ..common.outputs import output_file
-from ..common.tables import as_delimited, check_table_name, read_stimuli, stimuli_of, write_table
+from ..common.tables import SEPARATORS, as_delimited, check_table_name, read_stimuli, stimuli_of, write_table
 from ..common.terminal import print_data, printable
 from .shared import Encoding, Flat, Json, Overwrite, given, print_json, print_styled, print_table
 
@@ -29,7 +29,9 @@ def score(
     column: Annotated[str, Parameter(help="The column of texts, if --file is a table.")] = "text",
     context_column: Annotated[str | None, Parameter(help="The column of what comes before each text.")] = None,
     by: Annotated[Literal["sentence", "word", "token"], Parameter(help="What to give the surprisal of.")] = "word",
-    out: Annotated[Path | None, Parameter(help="Write a CSV or TSV table, which keeps the columns of --file.")] = None,
+    out: Annotated[
+        Path | None, Parameter(help="Write a CSV, TSV or Excel table, which keeps the columns of --file.")
+    ] = None,
     encoding: Encoding = None,
     overwrite: Overwrite = False,
     options: Annotated[ScoreOptions | None, Flat] = None,
@@ -46,20 +48,22 @@ def score(
         raise UserError(f"{file} is empty: it holds no text." if file else "Give some texts to score, or --file.")
     checked = parse(ScoreOptions, given(options))
 
+    dialect = stimuli[-1].row.dialect if stimuli[-1].row else None
     if out is None:
-        results = score_stimuli(model, stimuli, checked)
+        results = score_stimuli(model, stimuli, by, checked)
     else:
         check_table_name(out)
         with output_file(out, inputs=[*model_list(model), file], overwrite=overwrite) as scratch:
-            results = score_stimuli(model, stimuli, checked)
-            write_table(scratch, *with_their_columns(long_table(results, by)))
+            results = score_stimuli(model, stimuli, by, checked)
+            write_table(scratch, *with_their_columns(long_table(results, by)), like=dialect)
 
     if json:
         print_json([vars(each.scores) | ({"row": each.row.cells} if each.row else {}) for each in results])
     elif out:
         print(f"Wrote {out}.")
     elif stimuli[-1].row:
-        print_data(as_delimited(*with_their_columns(long_table(results, by)), line_end="\n").removesuffix("\n"))
+        separator = dialect.separator if dialect and dialect.separator in SEPARATORS else ","
+        print_data(as_delimited(*with_their_columns(long_table(results, by)), separator, "\n").removesuffix("\n"))
     else:
         _show([each.scores for each in results], by)
 

@@ -21,7 +21,8 @@ ValidTarget = Annotated[Path | None, Parameter(help="The targets of --valid, lin
 TestTarget = Annotated[Path | None, Parameter(help="The targets of --test, line by line.")]
 Json = Annotated[bool, Parameter(help="Print the result as one JSON value.")]
 Overwrite = Annotated[bool, Parameter(help="Replace what is already there.")]
-Private = Annotated[bool, Parameter(help="Make a new repository private.")]
+Public = Annotated[bool, Parameter(help="Let the repository be public.")]
+Private = Annotated[bool, Parameter(help="Keep the repository private, as it is by default.")]
 Encoding = Annotated[str | None, Parameter(help="The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.")]
 
 

@@ -1,9 +1,16 @@
 """The errors that a user can mend. The command line prints their message and no traceback."""
 
 import difflib
-from collections.abc import Iterable
+import errno
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from .language import translated
+
+WRITE_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.ENOTDIR}
+FAILED_WRITE = re.compile(r"\d+ requested and \d+ written|No space left|File too large|quota exceeded")
 
 
 class UserError(ValueError):
@@ -39,3 +46,22 @@ def require_unicode(text: str) -> None:
 def first_line(error: BaseException) -> str:
     """The gist of a library's error."""
     return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
+class WriteFailed(UserError, OSError):
+    """The disk is full, or closed to us."""
+
+
+@contextmanager
+def naming_failed_writes(place: object, remedy: str = "Make room, or choose another place.") -> Iterator[None]:
+    """A library that fails to write names a scratch file, or none."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:  # NumPy, safetensors and tokenizers keep only the words of the system's error
+        number = getattr(error, "errno", None)
+        if number not in WRITE_ERRORS and not FAILED_WRITE.search(str(error)):
+            raise
+        reason = os.strerror(number) if number else first_line(error)
+        raise WriteFailed(f"Cannot write to {place}: {reason}. {remedy}") from None

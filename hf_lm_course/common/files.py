@@ -11,19 +11,11 @@ from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from .errors import naming_failed_writes
 from .reading import COMPRESSIONS
 
 Location = str | os.PathLike[str]
 Json = dict[str, Any]  # an object as it is read from a JSON file, or will be written to one
-
-
-def cache_folder() -> Path:
-    """Where documents, tokenizers and token ids are kept between runs. It is safe to delete."""
-    from huggingface_hub.constants import HF_HOME
-
-    folder = Path(os.environ.get("HF_LM_COURSE_CACHE") or Path(HF_HOME, "hf_lm_course"))
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
 
 
 def new_scratch_folder(parent: Path) -> Path:
@@ -55,21 +47,16 @@ def make_durable(file: Path, like: Path | None = None) -> None:
     probe.unlink()
 
 
-@contextmanager
-def staging(folder: Path) -> Iterator[Path]:
-    """For the cache: a scratch folder whose files move into `folder`, one by one, once all are on disk."""
-    with scratch_folder(folder) as scratch:
-        yield scratch
-        for file in sorted(scratch.iterdir()):
-            make_durable(file)
-            file.replace(folder / file.name)
+def _as_the_user_knows_it(path: Path) -> Path:
+    """Without the scratch folders that it may lie in for now."""
+    return Path(*(part for part in path.parts if not part.startswith(".partial-")))
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch file that takes the place of `path` once it is whole. A link is written through, and a mode is kept."""
     target = Path(os.path.realpath(path))
-    with scratch_folder(target.parent) as scratch:
+    with naming_failed_writes(_as_the_user_knows_it(path)), scratch_folder(target.parent) as scratch:
         file = scratch / path.name
         yield file
         make_durable(file, like=target if target.exists() else None)

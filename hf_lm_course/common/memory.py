@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import psutil
 
+from .cache import cache_folder
 from .errors import UserError
-from .files import cache_folder
 from .limits import available_memory
 
 UNITS = ["B", "kB", "MB", "GB", "TB", "PB"]

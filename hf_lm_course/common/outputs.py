@@ -13,7 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from .errors import UserError
+from .errors import UserError, naming_failed_writes
 from .files import Location, replacing, scratch_folder
 from .overlap import refuse_overlap
 from .ownership import MODEL_CODE, NETWORK_FILES, TOKENIZER_FILES, is_output_folder, own_files
@@ -80,10 +80,11 @@ def claim_folder(folder: Path, *, inputs: Iterable[object] = ()) -> Iterator[Non
     if os.path.lexists(folder) and not folder.is_dir():
         raise UserError(f"{folder} is a file, and --out takes a folder.")
     is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
+    with naming_failed_writes(folder):
+        folder.mkdir(parents=True, exist_ok=True)
     locked = False
     try:
-        with _lock(folder):
+        with naming_failed_writes(folder), _lock(folder):
             locked = True
             finish_swap(folder)
             remove_leftovers(folder)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from .errors import UserError
-from .ownership import is_output_folder, read_json
+from .ownership import base_of_adapter, is_output_folder, read_json
 from .pretrained import is_packaged, model_folder
 
 FileId = tuple[int, int] | str
@@ -18,6 +18,8 @@ FileId = tuple[int, int] | str
 def refuse_overlap(output: Path, inputs: Iterable[object]) -> None:
     """`inputs` is what the user gave: paths, lists of them, open files, loaded models. Anything else is passed over."""
     sources = list(dict.fromkeys(local_paths(inputs)))
+    for source in sources:  # which grows: an adapter's base is read too, and may be an adapter itself
+        sources += [base for base in local_paths([base_of_adapter(source)]) if base not in sources]
     around_output = {_file_id(folder) for folder in _folders_around(output)}
     for source in sources:
         if _file_id(source) in around_output and _holds_model(source):
@@ -62,7 +64,7 @@ def local_paths(inputs: Iterable[object]) -> Iterator[Path]:
             if not any(map(_is_prose, item)):
                 yield from local_paths(item)
         elif hasattr(item, "model") and hasattr(item, "tokenizer"):
-            yield from local_paths([item.model, item.tokenizer])
+            yield from local_paths([item.model, item.tokenizer, getattr(item, "name", None)])
         elif hasattr(item, "name_or_path"):  # a model or a tokenizer remembers where it was loaded from
             yield from local_paths([item.name_or_path])
         elif hasattr(item, "readline"):

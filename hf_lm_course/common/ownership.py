@@ -7,6 +7,7 @@ its files hold.
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
@@ -15,13 +16,14 @@ from .files import Json
 MANIFEST = ".hf_lm_course.json"
 RUN_RECORD = "run.json"
 COMPARISON_RECORD = "comparison.json"
+ADAPTER_CONFIG = "adapter_config.json"
 CHECKPOINT = "checkpoint/state.safetensors"
 
 # These change while work goes on, so the manifest lists them with no hash.
 CHANGING_FILES = (RUN_RECORD, COMPARISON_RECORD, "metrics.jsonl", CHECKPOINT)
 
 RUN_FILES = (RUN_RECORD, "metrics.jsonl", CHECKPOINT, "loss.png", "tracked.png")
-REPORT_FILES = ("results.json", "results.csv", "results.html", "scaling.png")
+REPORT_FILES = ("results.json", "results.csv", "results.xlsx", "results.html", "scaling.png")
 SPACE_FILES = ("app.py", "requirements.txt", "space.json", "words.txt")
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 NETWORK_FILES = ("config.json", "generation_config.json", "model.safetensors")
@@ -46,7 +48,7 @@ RUN_RECORD_OPENING = '{\n  "format_version": 1,\n  "identity": {'
 CARD_LINES = (
     *("---", "library_name:", "pipeline_tag:", "tags:", "- hf_lm_course", "# A", "Made with hf_lm_course"),
     *("```", "from transformers", "pipe = ", "print(pipe(", "After `import"),
-    *("## Data", "## Training", "## Results", "## Settings", "| | |", "|---|", "| `", "![The loss"),
+    *("## Data", "## Training", "## Results", "## Sample", "## Settings", "| | |", "|---|", "| `", "![The loss"),
     *("## Limits", "This model imitates"),
     *("title:", "sdk:", "sdk_version:", "python_version:", "app_file:", "license: apache", "Tokens, probabilities"),
 )
@@ -62,9 +64,19 @@ def read_json(path: Path) -> Json:
     """The object in a JSON file. It is empty if the file is missing, or holds anything else."""
     try:
         value = json.loads(path.read_text(encoding="utf-8"))
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
+
+
+def holds_only_an_adapter(folder: Path) -> bool:
+    return os.path.isfile(folder / ADAPTER_CONFIG) and not any(folder.glob("model*.safetensors"))
+
+
+def base_of_adapter(folder: Path) -> str | None:
+    """The folder or the Hub id that PEFT noted, if this is an adapter."""
+    base = read_json(folder / ADAPTER_CONFIG).get("base_model_name_or_path")
+    return base if isinstance(base, str) and holds_only_an_adapter(folder) else None
 
 
 def is_record(value: object) -> bool:
@@ -146,7 +158,7 @@ def _recognised_files(folder: Path) -> list[str]:
     if has_model or (has_tokenizer and not config):
         names += TOKENIZER_FILES
         names += [file.name for file in folder.glob("*.py") if _is_our_code(file)]
-    if has_card and _is_unedited(card):
+    if has_card and is_unedited_card(card):
         names.append("README.md")
     if is_record(read_json(folder / COMPARISON_RECORD)):
         names += [COMPARISON_RECORD, *REPORT_FILES]
@@ -155,7 +167,7 @@ def _recognised_files(folder: Path) -> list[str]:
     return [name for name in names if (folder / name).is_file()]
 
 
-def _is_unedited(card: str) -> bool:
+def is_unedited_card(card: str) -> bool:
     lines = [line for line in card.splitlines() if line]
     return card.endswith(CARD_ENDINGS) and all(line.startswith(CARD_LINES) for line in lines)
 

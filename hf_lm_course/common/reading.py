@@ -146,7 +146,7 @@ def read_verbatim(path: Path, encoding: str | None, flag: str) -> tuple[str, str
     if not path.is_file():  # a pipe can be read only once
         return text, encoding or "utf-8"
     with open_text(path, encoding, flag) as file:
-        content = file.buffer.read()
+        content = bytes(file.buffer.read())
         codec = file.encoding
     if codec == "utf-16":  # under that name, Python would write the machine's byte order
         codec = "utf-16-be" if content.startswith(codecs.BOM_UTF16_BE) else "utf-16-le"

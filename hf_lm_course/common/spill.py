@@ -8,23 +8,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .files import cache_folder
+from .cache import cache_folder, failed_cache_writes
 
 
 class Spill:
     """A nameless file in the cache. It goes with the last of its arrays, or with the process, however that ends."""
 
     def __init__(self) -> None:
-        self.file = tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115 (the next line closes it)
+        self.folder = cache_folder()
+        with failed_cache_writes(self.folder):
+            self.file = tempfile.TemporaryFile(dir=self.folder)  # noqa: SIM115 (the next line closes it)
         weakref.finalize(self, self.file.close)
         self.lock = threading.Lock()
         self.size = 0
 
     def put(self, array: np.ndarray) -> "Spilled":
-        with self.lock:
+        with self.lock, failed_cache_writes(self.folder):
             offset = self.size
             self.file.seek(offset)
             self.size += self.file.write(np.ascontiguousarray(array))  # type: ignore[arg-type]
+            self.file.flush()
         return Spilled(self, offset, array.shape, array.dtype)
 
     def read_into(self, array: np.ndarray, offset: int) -> None:

@@ -1,18 +1,15 @@
 """A corpus: documents in a memory-mapped Arrow file, named by a hash of their content."""
 
 import hashlib
-import os
 import re
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
 
+from ..common.cache import cache_folder, new_entries
 from ..common.errors import UserError
-from ..common.files import cache_folder
 
 BATCH_CHARACTERS = 1_000_000
 SCHEMA = pa.schema([("text", pa.large_string())])
@@ -42,15 +39,11 @@ class Corpus:
     @classmethod
     def store(cls, documents: Iterable[str], name: str) -> "Corpus":
         """Read the documents once, and write them to the cache."""
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=cache_folder()) as folder:
-            scratch = Path(folder, "documents")
-            fingerprint, size = _write(documents, scratch, name)
-            path = cache_folder() / f"documents-{fingerprint}.arrow"
-            # A file of this name holds the same documents and may be mapped, which on Windows forbids replacing it.
-            if not path.exists():
-                with suppress(FileExistsError):  # another process was quicker
-                    scratch.rename(path)
-        table = pa.ipc.open_stream(pa.memory_map(str(path))).read_all()
+        with new_entries() as scratch:
+            fingerprint, size = _write(documents, scratch / "documents", name)
+            entry = f"documents-{fingerprint}.arrow"
+            (scratch / "documents").rename(scratch / entry)
+        table = pa.ipc.open_stream(pa.memory_map(str(cache_folder() / entry))).read_all()
         return cls(table, name, fingerprint, size)
 
 
@@ -58,19 +51,16 @@ def _write(documents: Iterable[str], path: Path, name: str) -> tuple[str, int]:
     """Write an Arrow stream. Returns the documents' fingerprint, and their size in bytes."""
     digest = hashlib.sha256()
     size = 0
-    with path.open("wb") as file:
-        with pa.ipc.new_stream(file, SCHEMA) as writer:
-            for batch in batched(documents):
-                try:
-                    encoded = [document.encode() for document in batch]
-                except UnicodeEncodeError:
-                    raise UserError(f"{name} holds half of a character (a lone surrogate).") from None
-                digest.update(DOCUMENT_END.join(encoded) + DOCUMENT_END)
-                size += sum(map(len, encoded))
-                column = pa.array(encoded, pa.large_string())
-                writer.write_batch(pa.record_batch([column], schema=SCHEMA))
-        file.flush()
-        os.fsync(file.fileno())
+    with path.open("wb") as file, pa.ipc.new_stream(file, SCHEMA) as writer:
+        for batch in batched(documents):
+            try:
+                encoded = [document.encode() for document in batch]
+            except UnicodeEncodeError:
+                raise UserError(f"{name} holds half of a character (a lone surrogate).") from None
+            digest.update(DOCUMENT_END.join(encoded) + DOCUMENT_END)
+            size += sum(map(len, encoded))
+            column = pa.array(encoded, pa.large_string())
+            writer.write_batch(pa.record_batch([column], schema=SCHEMA))
     if not size:
         raise UserError(f"{name} is empty: it holds no text.")
     return digest.hexdigest()[:24], size

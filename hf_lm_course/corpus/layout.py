@@ -93,7 +93,7 @@ def find_layout(sample: list[str]) -> Layout | None:
         return None
     lines = len(breaks) + len(blocks)
     is_parted = len(blocks) > 1 and lines / len(blocks) <= LONGEST_USUAL_BLOCK
-    margin = _find_margin(breaks, is_parted)
+    margin = _find_margin(breaks, blocks if is_parted else [])
     stanzas = [block for block in blocks if len(block) > 1 and not _is_prose(block, margin)]
     has_verse = is_parted and sum(map(len, stanzas)) >= 0.2 * lines and _reads_as_verse(stanzas)
 
@@ -103,7 +103,7 @@ def find_layout(sample: list[str]) -> Layout | None:
     return Layout(margin, has_verse, is_parted, words=set(re.findall(r"\w+", "".join(sample))))
 
 
-def _find_margin(breaks: list[tuple[str, str]], is_parted: bool) -> int | None:
+def _find_margin(breaks: list[tuple[str, str]], blocks: list[Block]) -> int | None:
     """Wrapped lines stop in mid-sentence, all at about one length, and their sentences end anywhere in a line."""
     cut = [
         (line, following)
@@ -116,7 +116,8 @@ def _find_margin(breaks: list[tuple[str, str]], is_parted: bool) -> int | None:
     fills_the_lines = fmean(_is_full(line, following, margin) for line, following in cut) >= 0.7
     keeps_to_it = fmean(len(line) <= 1.2 * margin for line, _ in breaks) >= 0.95
     has_sentences = fmean(bool(INNER_SENTENCE_END.search(line)) for line, _ in cut) >= 0.1
-    has_paragraphs = is_parted and fmean(line.count(",") for line, _ in cut) >= 0.3
+    closed_blocks = sum(bool(SENTENCE_END.search(block[-1])) for block in blocks)
+    has_paragraphs = closed_blocks > 0.3 * len(blocks) and fmean(line.count(",") for line, _ in cut) >= 0.3
     is_wrapped = margin in MARGINS and fills_the_lines and keeps_to_it and (has_sentences or has_paragraphs)
     return margin if is_wrapped else None
 

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from ..common.cache import cache_folder
 from ..common.errors import UserError, did_you_mean, first_line
-from ..common.files import Location, cache_folder, writing
+from ..common.files import Location, writing
 from ..common.options.corpus import Unit
 from ..common.results import ResultList
 from ..common.terminal import log, progress_bar

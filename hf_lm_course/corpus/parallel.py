@@ -14,6 +14,7 @@ from ..common.options import CorpusOptions, EvalOptions, ParallelOptions, Recipe
 from ..common.tables import MissingColumn
 from ..common.terminal import log
 from .documents import Corpus
+from .pair_columns import Direction
 from .parallel_readers import Pair, PairReader, name_of
 from .sources import Source, read_corpus
 
@@ -31,7 +32,7 @@ class ParallelCorpus:
     targets: Corpus
     name: str
     notes: dict[str, int] = field(default_factory=dict)  # what reading left out, and how often
-    direction: Pair | None = None  # the languages of a table whose header names them, such as ("en", "fr")
+    direction: Direction | None = None  # where the header or the flags name one, such as ("en", "fr")
 
     @property
     def fingerprint(self) -> str:
@@ -94,29 +95,31 @@ def read_parallel(
     options: ParallelOptions | None = None,
     *,
     flag: str = "--target",
-    like: ParallelCorpus | None = None,
+    direction: Direction | None = None,
     max_bytes: int | None = None,
 ) -> ParallelCorpus:
     """Read `source` and `target`, which are line-aligned files or lists of texts. With no `target`, `source` holds
     both sides: it is a table, a dataset or a list of (source, target).
 
-    `flag` is how the user gives `target`. A table of two languages is read in the direction of `like`.
+    `flag` is how the user gives `target`. A table of two languages is read in this `direction`, if there is one.
     """
     if isinstance(source, ParallelCorpus):
         if target is not None:
             raise UserError(f"{source.name} holds its targets already. Leave {flag} out.")
         return source
-    reader = PairReader(options or ParallelOptions(), like.direction if like else None, streams=max_bytes is not None)
+    reader = PairReader(options or ParallelOptions(), direction, streams=max_bytes is not None)
     name = name_of(source) if target is None else f"{name_of(source)} and {name_of(target)}"
     pairs = reader.read(source, target, flag)
     corpus = ParallelCorpus.store(pairs if max_bytes is None else _first_pairs(pairs, max_bytes), name)
-    corpus.direction = reader.direction
+    corpus.direction = reader.columns.direction
     for note, count in corpus.notes.items():
         log.warning("%d pair(s) of %s %s.", count, name, note)
     return corpus
 
 
-def read_corpus_or_pairs(source: PairSource, options: RecipeOptions | EvalOptions) -> Corpus | ParallelCorpus:
+def read_corpus_or_pairs(
+    source: PairSource, options: RecipeOptions | EvalOptions, direction: Direction | None = None
+) -> Corpus | ParallelCorpus:
     """For a model that can take either. A table with no column of texts holds pairs, if it has columns for those."""
     try:
         return read_corpus(source, options)
@@ -124,7 +127,7 @@ def read_corpus_or_pairs(source: PairSource, options: RecipeOptions | EvalOption
         if options.column != CorpusOptions.column:
             raise
         try:
-            return read_parallel(source, None, options, max_bytes=options.max_bytes)
+            return read_parallel(source, None, options, direction=direction, max_bytes=options.max_bytes)
         except UserError as no_pairs:
             raise no_texts if isinstance(no_pairs, MissingColumn) else no_pairs from None
 
@@ -139,7 +142,7 @@ def split_parallel(
     if wants_none:
         return corpus, None
     if valid is not None:
-        return corpus, read_parallel(valid, valid_target, options, flag="--valid-target", like=corpus)
+        return corpus, read_parallel(valid, valid_target, options, flag="--valid-target", direction=corpus.direction)
 
     # A source may come with several translations. They are held out together, or validation would reward memory.
     distinct = list(dict.fromkeys(corpus.sources))

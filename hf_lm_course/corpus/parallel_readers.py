@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
-from typing import Literal, cast
+from typing import Literal
 
 from ..common.errors import UserError
 from ..common.files import Location
@@ -12,28 +12,20 @@ from ..common.options import ParallelOptions
 from ..common.reading import extension, read_lines
 from ..common.tables import (
     TABLES,
-    ColumnChooser,
     MissingColumn,
-    Role,
     Row,
+    Table,
     checked_text,
-    column_key,
     is_table,
-    read_table,
     rows_of,
+    table_in,
+    texts_of,
 )
 from .named import local_path
+from .pair_columns import Direction, PairColumns, source_of
 from .sources import _are_locations, _as_path, _files_at, _hub_dataset, _hub_rows
 
 Pair = tuple[str, str]  # a source and its target
-
-SOURCE_NAMES = ("src", "input", "instruction", "prompt", "question")
-TARGET_NAMES = ("tgt", "output", "response", "completion", "answer")
-LANGUAGE_CODES = (
-    *("ar", "bg", "br", "ca", "cs", "cy", "da", "de", "el", "en", "eo", "es", "et", "eu", "fa", "fi", "fr", "ga"),
-    *("he", "hi", "hr", "hu", "it", "ja", "ko", "la", "lt", "lv", "nb", "nl", "oc", "pl", "pt", "ro", "ru", "sk"),
-    *("sl", "sr", "sv", "sw", "th", "tr", "uk", "vi", "zh"),
-)
 
 
 def _paths(source: object) -> list[Path] | None:
@@ -76,17 +68,36 @@ def _aligned(sources: list[str], targets: list[str], source_name: object, target
     return zip(sources, targets, strict=False)
 
 
-def read_side(file: Location, side: Literal["source", "target"], options: ParallelOptions) -> list[str]:
-    """One side of some pairs: the lines of a text file, blank ones included, or a column of a table."""
-    path = _one_file(file)
-    if extension(path) not in TABLES:
-        return list(read_lines(path, options.encoding))
-    rows = list(map(_unnested, read_table(path, options.encoding)))
+def read_side(
+    given: Path | object, side: Literal["source", "target"], options: ParallelOptions, direction: Direction | None
+) -> list[str]:
+    """One side of some pairs, blank ones included: texts, the lines of a file, or a column of a table."""
+    columns = PairColumns(options, direction)
+    if is_table(given):
+        return _column(rows_of(given, "the table"), side, columns, "the table")
+    if not isinstance(given, Path):
+        return texts_of(given)
+
+    def is_header(names: list[str]) -> bool:
+        return columns.chooser(names, [side]).is_header(names)
+
+    path = _one_file(given)
+    column = options.source_column if side == "source" else options.target_column
+    if table := table_in(path, is_header, options.encoding, is_asked_for=bool(column)):
+        return _column(table.rows(), side, columns, path)
+    if column:
+        raise UserError(f"{path} is no table with a column {column!r}.")
+    return list(read_lines(path, options.encoding))
+
+
+def _column(table: Iterable[Row], side: str, columns: PairColumns, name: object) -> list[str]:
+    rows = list(map(_unnested, table))
     if not rows:
         return []
-    source, target = PairReader(options).roles(list(rows[0].cells))
-    role = source if side == "source" else target
-    return [row.text(side) for row in ColumnChooser([role]).assign(rows, path)]
+    header = list(rows[0].cells)
+    columns.settle(header, rows[0].place)
+    chosen = columns.chooser(header, [side]).assign(rows, name, with_blank_rows=True)
+    return [source_of(row) if side == "source" else row.text(side) for row in chosen]
 
 
 def _one_file(file: Location) -> Path:
@@ -105,10 +116,10 @@ def _unnested(row: Row) -> Row:
 class PairReader:
     """Gives every pair, stripped, those with a blank side included."""
 
-    def __init__(self, options: ParallelOptions, direction: Pair | None = None, streams: bool = False) -> None:
+    def __init__(self, options: ParallelOptions, direction: Direction | None = None, streams: bool = False) -> None:
         self.options = options
         self.streams = streams
-        self.direction = direction  # set by the first table with language codes, and kept for the others
+        self.columns = PairColumns(options, direction)
 
     def read(self, source: object, target: object = None, flag: str = "--target") -> Iterator[Pair]:
         pairs = self._from_one(source, flag) if target is None else self._from_two(source, target, flag)
@@ -161,7 +172,7 @@ class PairReader:
             raise UserError(f"{path} is plain text, with no targets.")
         for file in files:
             try:
-                yield from self._from_rows(read_table(file, self.options.encoding), file)
+                yield from self._from_rows(Table(file, self._is_header, self.options.encoding).rows(), file)
             except UserError as error:
                 if extension(file) in TABLES:
                     raise
@@ -171,36 +182,24 @@ class PairReader:
                     f"As a table: {error}"
                 ) from None
 
+    def _is_header(self, names: list[str]) -> bool:
+        return self.columns.chooser(names).is_header(names)
+
     def _from_rows(self, rows: Iterable[Row], table: object) -> Iterator[Pair]:
         rows = map(_unnested, rows)
         first = next(rows, None)
         if first is None:
             return
-        roles = self.roles(list(first.cells))
+        header = list(first.cells)
+        self.columns.settle(header, first.place)
         try:
-            for row in ColumnChooser(roles).assign(chain([first], rows), table):
-                yield row.text("source"), row.text("target")
+            for row in self.columns.chooser(header).assign(chain([first], rows), table):
+                yield source_of(row), row.text("target")
         except MissingColumn as error:
             raise MissingColumn(
                 f"{error} Give both --source-column and --target-column, or, if the table has no header, add one that "
                 "reads source, target."
             ) from None
-
-    def roles(self, header: list[str]) -> list[Role]:
-        source_column, target_column = self._columns(header)
-        return [
-            Role("source", flag="--source-column", chosen=source_column, synonyms=SOURCE_NAMES),
-            Role("target", flag="--target-column", chosen=target_column, synonyms=TARGET_NAMES),
-        ]
-
-    def _columns(self, header: list[str]) -> tuple[str | None, str | None]:
-        """A header of just two language codes names a direction, as `en-fr` does."""
-        has_flags = self.options.source_column or self.options.target_column
-        names_languages = len(header) == 2 and all(column_key(name) in LANGUAGE_CODES for name in header)
-        if has_flags or not names_languages:
-            return self.options.source_column, self.options.target_column
-        self.direction = self.direction or cast(Pair, tuple(header))
-        return self.direction
 
 
 def _checked_pair(item: object, number: int) -> Pair:

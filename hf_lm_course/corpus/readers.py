@@ -8,7 +8,7 @@ from ..common.errors import UserError
 from ..common.options import CorpusOptions
 from ..common.options.corpus import Unit
 from ..common.reading import extension, read_lines
-from ..common.tables import TABLES, ColumnChooser, Row, names_column, read_table, text_role
+from ..common.tables import ColumnChooser, Row, table_in, text_role
 from ..common.terminal import log
 from .converting import PANDOC_FORMATS, converted_lines
 from .gutenberg import has_gutenberg_header, without_gutenbergs_text
@@ -40,18 +40,14 @@ class DocumentReader:
     def from_file(self, path: Path, usual_unit: Unit | None = None) -> Iterator[str]:
         """`usual_unit` is what one document of this file is known to be."""
         self.file = path
-        if extension(path) in TABLES:
-            return self.from_rows(read_table(path, self.options.encoding), path)
         if extension(path) == ".conllu":
             raise UserError(f"{path} is a CoNLL-U treebank, not plain text. It serves `finetune --task tag`.")
-
         is_converted = extension(path) in PANDOC_FORMATS
-        read = converted_lines if is_converted else read_lines
-        lines = read(path, self.options.encoding)
-        head = list(islice(lines, 1))
-        lines = chain(head, lines)
-        if head and "\t" in head[0] and names_column(head[0], self.options.column):
-            raise UserError(f"{path} is a table, with a header and tabs. Rename it to .tsv to read its text column.")
+        encoding = self.options.encoding
+        if not is_converted and (table := table_in(path, self.columns.is_header, encoding, self.columns.has_flags)):
+            return self.from_rows(table.rows(), path)
+
+        lines = converted_lines(path, encoding) if is_converted else read_lines(path, encoding)
         unit = self.options.sample_by or usual_unit
         if unit:
             return DOCUMENTS_BY[unit](lines)

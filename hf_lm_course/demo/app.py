@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import secrets
 import signal
 import threading
 from collections.abc import Iterable
@@ -22,6 +23,7 @@ from .stock import stock_shelf
 from .tabs import apply, follow, generate, inside, probabilities, size, tokens, train, vectors
 from .visit import ENGLISH, FRENCH, LANGUAGES
 
+GUEST = "guest"
 TABS = [tokens, probabilities, vectors, inside, follow, generate, apply, train, size]
 
 
@@ -93,6 +95,12 @@ def serve_until_interrupted(app: gr.Blocks) -> None:
         app.block_thread()
 
 
+def needs_a_public_link() -> bool:
+    """Where Gradio would open one by itself: a browser cannot reach the machine of a hosted notebook."""
+    is_hosted = gr.utils.colab_check() or gr.utils.is_hosted_notebook()
+    return is_hosted or os.environ.get("GRADIO_SHARE", "").lower() == "true"
+
+
 @takes_options
 def launch_demo(
     models: Location | Iterable[Location] = (),
@@ -112,7 +120,13 @@ def launch_demo(
     shelf = stock_shelf(locations, corpus, words, options)
     atexit.register(shelf.close)
     app = build_app(shelf)
+    share = options.share or needs_a_public_link()
+    login = (GUEST, secrets.token_urlsafe(9)) if share else None
+    if login:
+        print(f"The public link asks for a login. Name: {login[0]}  Password: {login[1]}", flush=True)
     app.launch(
+        share=share,
+        auth=login,
         server_port=port,
         prevent_thread_lock=True,
         theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]),

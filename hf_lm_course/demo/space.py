@@ -9,8 +9,9 @@ from pathlib import Path
 
 from huggingface_hub import SpaceHardware
 
+from ..common.cache import cache_folder
 from ..common.errors import UserError
-from ..common.files import Json, Location, cache_folder, public_name
+from ..common.files import Json, Location, public_name
 from ..common.options import LoadOptions
 from ..common.outputs import output_folder
 from ..common.ownership import RUN_RECORD, SPACE_FILES
@@ -19,7 +20,7 @@ from ..corpus import Source, read_corpus
 from ..corpus.named import is_named, look_up
 from ..corpus.samples import SAMPLES
 from ..corpus.sources import HUB_DATASET
-from ..formats.hub import check_can_push, upload
+from ..formats.hub import Destination, check_can_push, is_public, upload
 from ..formats.hub_files import Files, is_model_file, model_files
 from ..inference.loading import load_model
 from ..tasks.word_list import WordList
@@ -47,12 +48,13 @@ def make_space(
     no_starters: bool = False,
     words: Source | None = None,
     push: str | None = None,
+    public: bool = False,
     private: bool = False,
     zero_gpu: bool = False,
     trust_remote_code: bool = False,
     overwrite: bool = False,
 ) -> Space:
-    """Write the Space to `out`, and publish it if `push` names a repository.
+    """Write the Space to `out`, and publish it if `push` names a repository. That is private unless `public`.
 
     Local models are copied in, and Hub ids only named. Of `words`, only the list of its words goes, not its text.
     The starter models of `corpus` are copied in if the demo has trained them here. If not, the Space trains them.
@@ -65,22 +67,20 @@ def make_space(
     settings: Json = {"pretrained": pretrained, "no_starters": no_starters}
     if not no_starters:
         settings["corpus"] = corpus
-    repo = check_can_push(push, private=private, repo_type="space") if push else None
+    destination = check_can_push(Destination(push, is_public(public, private), overwrite, "space")) if push else None
 
     inputs = [locations, words, PACKAGE]
     with output_folder(folder, inputs=inputs, overwrite=overwrite, names=["README.md", *SPACE_FILES]) as scratch:
         files = _assemble(locations, words, settings, trust_remote_code)
         _write(files, scratch)
-    if repo is None:
+    if destination is None:
         return Space(str(folder), None)
 
     published = upload(
-        repo,
+        destination,
         {name: folder / name for name in files},
-        private=private,
         is_ours=_is_space_file,
         again="the same command with --overwrite",
-        repo_type="space",
         hardware=ZERO_GPU if zero_gpu else None,
     )
     return Space(str(folder), published.url)

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from ..common.files import cache_folder, to_json, write_text
+from ..common.cache import PRIVATE_FOLDER, cache_folder
+from ..common.files import to_json, write_text
 from ..common.ownership import read_json
 from ..common.terminal import log
 from ..corpus import Corpus
@@ -82,6 +83,8 @@ def starters_folder(corpus: Corpus) -> Path:
 def starter_models(corpus: Corpus, device: str | None = None) -> list[Path]:
     """Their folders. Those that are not yet in the cache are trained first."""
     root = starters_folder(corpus)
+    root.mkdir(parents=True, exist_ok=True)
+    root.parent.chmod(PRIVATE_FOLDER)  # an n-gram holds its text
     recipes = RECIPES.get(corpus.name, FOR_REAL_TEXT)
     for number, (name, recipe) in enumerate(recipes.items(), 1):
         if "result" not in read_record(root / name):

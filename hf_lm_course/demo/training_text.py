@@ -8,12 +8,12 @@ from itertools import islice
 from pathlib import Path
 
 from ..common.errors import UserError
-from ..common.language import number, say, translated
+from ..common.language import number, say
 from ..common.notes import collecting_notes
 from ..common.options import CorpusOptions
 from ..common.other_formats import refuse_by_extension
 from ..common.reading import ARCHIVES, COMPRESSIONS
-from ..common.tables import read_table
+from ..common.tables import Table
 from ..corpus.readers import DocumentReader
 from . import limits
 
@@ -64,9 +64,6 @@ def _in_the_pages_terms(message: str, path: Path, name: str) -> str:
     terms = {
         str(path): name,
         f"{path.parent}{os.sep}": "",
-        translated("Rename it to .tsv to read its text column."): say(
-            "Choose “One document is: a table's row”.", "Choisissez « Un document est : une ligne de tableau »."
-        ),
         "--encoding": say("“Encoding”", "« Encodage »"),
         "--column": say("“Column”", "« Colonne »"),
     }
@@ -77,7 +74,7 @@ def _in_the_pages_terms(message: str, path: Path, name: str) -> str:
 
 def _wordiest_column(path: Path, encoding: str | None) -> str:
     characters: Counter[str] = Counter()
-    for row in islice(read_table(path, encoding), 200):
+    for row in islice(Table(path, lambda names: False, encoding).rows(), 200):
         characters.update({column: len(str(cell)) for column, cell in row.cells.items()})
     return max(characters, key=characters.__getitem__, default="text")
 

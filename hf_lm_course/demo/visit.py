@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import hf_lm_course
 
@@ -11,13 +12,13 @@ from ..common.errors import UserError
 from ..common.language import Language, say, speaking
 from ..common.notes import collecting_notes
 from ..explain import draw
-from ..inference.decoding import Generation
 from ..inference.loading import LanguageModel
 from . import limits
 from .needs import Need
 from .offers import Offer
 from .shelf import Shelf
 
+Written = TypeVar("Written")
 ENGLISH = "English"
 FRENCH = "Français"
 LANGUAGES: dict[str, Language] = {ENGLISH: "en", FRENCH: "fr"}
@@ -94,12 +95,12 @@ def require_few_tokens(loaded: LanguageModel, text: str) -> None:
 
 
 def streamed(
-    visit: Visit, job: Callable[..., Generation], picture_of: Callable[[str], str]
-) -> Generator[str, None, Generation]:
+    visit: Visit, job: Callable[..., Written], picture_of: Callable[[str], str]
+) -> Generator[str, None, Written]:
     """Run job(stream=...) in a thread, and return its result. Meanwhile, yield pictures of what it has written."""
     pieces: list[str] = []
 
-    def run() -> Generation:
+    def run() -> Written:
         with visit.listening():
             return job(stream=pieces.append)
 

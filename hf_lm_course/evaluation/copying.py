@@ -13,12 +13,12 @@ from ..common.results import ResultList
 from ..common.tables import texts_of
 from ..corpus import Corpus, Source, read_corpus
 from ..tokenization.folding import APOSTROPHES
+from ..tokenization.words import belongs_to_a_word
 from .shared_runs import Run, shared_runs
 
 SHORTEST_COPY = 8  # words. Shorter runs are often shared by chance
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Japanese and Chinese, where each character counts as a word
 CHUNK = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
-WITHOUT_PUNCTUATION = re.compile(r"[^\W_](.*[^\W_])?")
 ONE_APOSTROPHE = str.maketrans(dict.fromkeys(APOSTROPHES, "'"))
 
 
@@ -52,8 +52,8 @@ def overlap(corpus: Source, texts: str | Iterable[str], *, options: CorpusOption
 @lru_cache(maxsize=2**18)
 def _word(chunk: str) -> str:
     """The form under which it is compared. Punctuation alone gives nothing."""
-    word = WITHOUT_PUNCTUATION.search(unicodedata.normalize("NFC", chunk).translate(ONE_APOSTROPHE))
-    return word[0].casefold() if word else ""
+    word = unicodedata.normalize("NFC", chunk).translate(ONE_APOSTROPHE).casefold()
+    return word.strip("".join(character for character in word if not belongs_to_a_word(character)))
 
 
 def find_overlaps(corpus: Corpus, texts: list[str]) -> Overlaps:

@@ -14,7 +14,8 @@ from ..inference.causal_scores import causal_log_probs
 from ..inference.loading import LanguageModel, ModelSource, load_model, token_counts
 from ..inference.masked_scores import pseudo_log_probs, require_short_texts
 from ..inference.ngram_scores import expect_text
-from ..inference.pair_ids import reads_sources
+from ..inference.pair_ids import direction_of, reads_sources
+from ..tokenization.dropped import bytes_read
 from ..tokenization.ids import TokenStream, is_lossy, tokenize_corpus, unknown_id
 from .figures import Evaluation, perplexity_of
 from .pair_likelihood import evaluate_pairs
@@ -45,10 +46,15 @@ def evaluate(
     then a table, or a file of sources that goes with the file `target`.
     """
     loaded = load_model(model, options)
+    direction = direction_of(loaded)
     names_columns = bool(options.source_column or options.target_column)
     if loaded.is_encoder_decoder or names_columns or target is not None or isinstance(corpus, ParallelCorpus):
-        return evaluate_pairs(loaded, read_parallel(corpus, target, options, max_bytes=options.max_bytes), options)
-    documents = read_corpus_or_pairs(corpus, options) if reads_sources(loaded) else read_corpus(corpus, options)
+        pairs = read_parallel(corpus, target, options, direction=direction, max_bytes=options.max_bytes)
+        return evaluate_pairs(loaded, pairs, options)
+    if reads_sources(loaded):
+        documents = read_corpus_or_pairs(corpus, options, direction)
+    else:
+        documents = read_corpus(corpus, options)
     if isinstance(documents, ParallelCorpus):
         return evaluate_pairs(loaded, documents, options)
     if options.prefix:
@@ -98,7 +104,8 @@ def _evaluate_documents(loaded: LanguageModel, documents: Corpus, options: EvalO
     else:
         result.loss = loss
         result.perplexity = perplexity
-        result.bits_per_byte = None if unknown else nats / math.log(2) / documents.bytes
+        paid_for = max(1, int(bytes_read(loaded.tokenizer, documents.table["text"]).sum()))
+        result.bits_per_byte = None if unknown else nats / math.log(2) / paid_for
     return result
 
 

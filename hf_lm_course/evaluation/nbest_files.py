@@ -5,11 +5,11 @@ from pathlib import Path
 
 from ..common.errors import UserError
 from ..common.options import RescoreOptions
-from ..common.tables import Role, Row, read_columns, read_numbers
+from ..common.tables import ColumnChooser, Dialect, Role, Row, Table, read_columns, read_numbers
 from ..common.terminal import log
 
-ID_NAMES = ("utt", "utt_id", "uttid", "utterance_id", "segment_id", "sentence_id")
-SCORE_NAMES = ("acoustic_score", "acoustic", "am_score", "asr_score", "log_prob", "logprob")
+ID_NAMES = ("utt", "utt_id", "uttid", "utterance_id", "segment_id", "sentence_id", "identifiant")
+SCORE_NAMES = ("acoustic_score", "acoustic", "am_score", "asr_score", "log_prob", "logprob", "score_acoustique")
 REFERENCE_NAMES = ("ref", "référence", "gold", "truth", "ground_truth")
 
 
@@ -27,6 +27,11 @@ def _roles(options: RescoreOptions) -> list[Role]:
         Role("score", "--score-column", options.score_column, SCORE_NAMES, required=False),
         Role("reference", "--reference-column", options.reference_column, REFERENCE_NAMES, required=False),
     ]
+
+
+def nbest_dialect(path: Path, options: RescoreOptions) -> Dialect | None:
+    header = Table(path, ColumnChooser(_roles(options)).is_header, options.encoding).header
+    return header.dialect if header else None
 
 
 def read_nbest(path: Path, options: RescoreOptions) -> dict[str, NBest]:

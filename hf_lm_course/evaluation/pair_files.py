@@ -8,24 +8,24 @@ from typing import NamedTuple
 
 from ..common.errors import UserError
 from ..common.options import PairsOptions
-from ..common.reading import extension, stem
-from ..common.tables import (
-    RECORDS,
-    TITLE_HINT,
-    ColumnChooser,
-    Line,
-    Role,
-    Row,
-    read_cells,
-    read_table,
-    rows_under_header,
-)
+from ..common.reading import stem
+from ..common.tables import ColumnChooser, Line, Role, Row, Table
 from ..common.terminal import log
 
 USUAL_GOOD = ("sentence_good", "good", "correct", "grammatical")
 USUAL_BAD = ("sentence_bad", "bad", "incorrect", "ungrammatical")
-GOOD_NAMES = ("good", "correct", "grammatical", "acceptable", "correcte", "grammaticale")
-BAD_NAMES = ("bad", "incorrect", "ungrammatical", "unacceptable", "wrong", "incorrecte", "agrammaticale")
+GOOD_NAMES = ("good", "correct", "grammatical", "acceptable", "correcte", "grammaticale", "bonne")
+BAD_NAMES = (
+    "bad",
+    "incorrect",
+    "ungrammatical",
+    "unacceptable",
+    "wrong",
+    "incorrecte",
+    "agrammaticale",
+    "fautive",
+    "mauvaise",
+)
 # The marks that may open a line: of a good sentence, and of a bad one.
 MARKS = [("true", "false"), ("vrai", "faux"), ("1", "0"), ("yes", "no"), ("oui", "non")]
 HEADER_ADVICE = "Start the file with a header: good, bad. Or name its columns with --good-column and --bad-column."
@@ -48,7 +48,7 @@ class Pair(NamedTuple):
 
 
 def _spellings(adjectives: Iterable[str]) -> tuple[str, ...]:
-    forms = ("{}", "sentence_{}", "{}_sentence", "{}_sentences", "phrase_{}")
+    forms = ("{}", "sentence_{}", "{}_sentence", "{}_sentences", "phrase_{}", "{}_phrase")
     return tuple(form.format(adjective) for adjective in adjectives for form in forms)
 
 
@@ -84,14 +84,15 @@ def pairs_in_rows(rows: Iterable[Row], default_phenomenon: str) -> list[Pair]:
 
 
 def _rows(path: Path, encoding: str | None, columns: ColumnChooser) -> Iterable[Row]:
-    if extension(path) in RECORDS:
-        return columns.assign(read_table(path, encoding), path)
-    lines = list(read_cells(path, encoding))
+    table = Table(path, columns.is_header, encoding)
+    if table.has_header:
+        return columns.assign(table.rows(), path)
+    lines = table.bare_lines()
     if not lines:
         return []
     first = lines[0].texts()
-    if columns.recognises(first):
-        return columns.assign(rows_under_header(lines), path)
+    if columns.recognises(first):  # which lacks a column, and is refused by its name
+        return columns.assign(table.rows(), path)
     for marks in MARKS:
         if {cell.casefold() for cell in first} & set(marks):
             return _marked_rows(lines, marks, path)
@@ -109,9 +110,9 @@ def _marked_rows(lines: list[Line], marks: tuple[str, str], path: Path) -> Itera
         mark = mark.capitalize()
         if not texts:
             raise UserError(f"{line.place}: {expected}")
-        if any(texts[1:]) and line.delimiter in (",", ";"):
+        if any(texts[1:]) and line.separator in (",", ";"):
             raise UserError(
-                f"{line.place}: {expected} Put quotes around a sentence that holds {line.delimiter!r}. {HEADER_ADVICE}"
+                f"{line.place}: {expected} Put quotes around a sentence that holds {line.separator!r}. {HEADER_ADVICE}"
             )
         if mark == good_mark and is_paired:
             good = line
@@ -134,12 +135,10 @@ def _bare_rows(lines: list[Line], path: Path) -> Iterator[Row]:
     for line in lines:
         texts = line.texts()
         if len(texts) < 2 or any(texts[2:]):
-            raise UserError(
-                f"{line.place}: expected two sentences, and found {line.describe()}. {HEADER_ADVICE} {TITLE_HINT}"
-            )
+            raise UserError(f"{line.place}: expected two sentences, and found {line.describe()}. {HEADER_ADVICE}")
     sentences = [line.texts()[:2] for line in lines]
     if _may_be_header(sentences[0], sentences[1:]):
-        raise UserError(f"{lines[0].place} may be a header or a pair. {HEADER_ADVICE} {TITLE_HINT}")
+        raise UserError(f"{lines[0].place} may be a header or a pair. {HEADER_ADVICE}")
     for side in zip(*sentences, strict=True):
         is_one_word_each = all(len(cell.split()) == 1 for cell in side)
         if is_one_word_each and len(sentences[0][0].split()) != len(sentences[0][1].split()):

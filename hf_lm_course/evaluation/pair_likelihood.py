@@ -8,9 +8,11 @@ from ..common.options import EvalOptions, TranslationOptions
 from ..common.terminal import log
 from ..corpus import ParallelCorpus
 from ..inference.loading import LanguageModel
-from ..inference.pair_ids import require_translator, source_ids, suggest_prefix, target_ids, with_prefix
+from ..inference.notices import note_unknown_words
+from ..inference.pair_ids import require_task, require_translator, source_ids, target_ids, with_prefix
 from ..inference.pair_scores import fits, target_log_probs
 from ..inference.translation import translate_texts
+from ..tokenization.dropped import bytes_read
 from ..tokenization.ids import is_lossy, unknown_id
 from .figures import Evaluation, perplexity_of
 from .translation import LengthGroup, bleu_by_length, translation_scores
@@ -20,6 +22,7 @@ from .translation import LengthGroup, bleu_by_length, translation_scores
 class PairEvaluation(Evaluation):
     """`tokens` and `bytes` are those of the targets. BLEU and chrF are those of greedy translations."""
 
+    partly_scored: int  # pairs that were too long for the model, which then saw only a part of them
     bleu: float
     chrf: float
     bleu_signature: str
@@ -33,17 +36,21 @@ def evaluate_pairs(loaded: LanguageModel, pairs: ParallelCorpus, options: EvalOp
         raise UserError("--window and --stride are for plain text, not for pairs.")
     source_texts = list(pairs.sources)
     references = list(pairs.targets)
-    suggest_prefix(loaded, options.prefix, source_texts[0])
+    require_task(loaded, options.prefix, source_texts)
+    note_unknown_words(loaded.tokenizer, source_texts + references)
     sources = source_ids(loaded, [with_prefix(options.prefix, text) for text in source_texts])
     targets = target_ids(loaded, references)
     too_long = sum(not fits(loaded, source, target) for source, target in zip(sources, targets, strict=True))
     if too_long:
-        log.warning("%d pair(s) are too long for %s, which scores them from a part of the text.", too_long, loaded.name)
+        log.warning("%d pair(s) are too long for %s, so there are no bits per byte.", too_long, loaded.name)
 
     nats = -sum(float(scores.sum()) for scores in target_log_probs(loaded, sources, targets, options.batch_size))
     tokens = sum(map(len, targets))
     unknown_token = unknown_id(loaded.tokenizer)
     unknown = 0 if unknown_token is None else sum(target.count(unknown_token) for target in targets)
+    paid_for = pairs.bytes
+    if hasattr(loaded.tokenizer, "backend_tokenizer"):
+        paid_for = max(1, int(bytes_read(loaded.tokenizer, pairs.targets.table["text"]).sum()))
     translations = translate_texts(loaded, source_texts, TranslationOptions(prefix=options.prefix)).texts
     return PairEvaluation(
         documents=len(pairs),
@@ -53,7 +60,8 @@ def evaluate_pairs(loaded: LanguageModel, pairs: ParallelCorpus, options: EvalOp
         lossy=is_lossy(loaded.tokenizer, references),
         loss=nats / tokens,
         perplexity=perplexity_of(nats / tokens),
-        bits_per_byte=None if unknown else nats / math.log(2) / pairs.bytes,
+        bits_per_byte=None if unknown or too_long else nats / math.log(2) / paid_for,
+        partly_scored=too_long,
         **vars(translation_scores(translations, references)),
         bleu_by_length=bleu_by_length(source_texts, translations, references),
     )

@@ -21,6 +21,7 @@ from ..corpus.folders import files_in
 from ..corpus.named import is_named, local_path, look_up
 from ..inference.loading import LanguageModel, ModelSource, load_model
 from ..inference.surprisal import text_log_probs
+from ..tokenization.words import belongs_to_a_word, with_a_capital
 from .pair_files import Pair, pair_columns, pairs_in_rows, read_pairs
 from .unknown_words import report_unknown_rate
 
@@ -55,9 +56,9 @@ def as_prose(sentence: str) -> str:
     """`l' auteur rit` -> `L'auteur rit.`"""
     text = re.sub(r"(?<=\w['’]) (?=\w)", "", sentence)
     text = re.sub(r" (?=[,.])", "", text)
-    if text[-1].isalnum():
+    if belongs_to_a_word(text[-1]):
         text += "."
-    return text[0].upper() + text[1:]
+    return with_a_capital(text)
 
 
 def tally(points: list[float]) -> Tally:
@@ -107,7 +108,7 @@ def _sentences(found: list[Pair], options: PairsOptions) -> list[str]:
     """The sentences to score: good, bad, good, bad..."""
     if options.sample:
         found = random.Random(options.seed).sample(found, min(options.sample, len(found)))
-    sentences = []
+    sentences: list[str] = []
     for pair in found:
         typed = [pair.good, pair.bad]
         sentences += map(as_prose, typed) if _needs_prose(pair, options) else typed

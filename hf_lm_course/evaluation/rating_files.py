@@ -4,22 +4,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..common.errors import UserError
-from ..common.reading import extension
-from ..common.tables import (
-    RECORDS,
-    TITLE_HINT,
-    ColumnChooser,
-    Line,
-    Role,
-    Row,
-    is_number,
-    read_cells,
-    read_numbers,
-    read_table,
-    rows_under_header,
-)
+from ..common.tables import SEPARATORS, ColumnChooser, Line, Role, Row, Table, is_number, read_numbers
 from ..common.terminal import log
 
+COMMENT = "#"
 RATING_NAMES = ("score", "similarity", "sim", "relatedness", "human (mean)", "simlex999", "similarité", "note")
 HEADER_ADVICE = (
     "Start the file with a header: word1, word2, rating. Or name its columns with --word1-column, --word2-column "
@@ -57,16 +45,16 @@ def read_ratings(path: Path, encoding: str | None = None, columns: ColumnChooser
 
 
 def _rows(path: Path, encoding: str | None, columns: ColumnChooser) -> list[Row]:
-    if extension(path) in RECORDS:
-        return list(columns.assign(read_table(path, encoding), path))
-    lines = list(read_cells(path, encoding, comment="#"))
-    if not lines:
-        return []
-    first = lines[0].texts()
+    table = Table(path, columns.is_header, encoding, separators=f"{SEPARATORS} ")
+    lines = [] if table.has_header else table.bare_lines(3, COMMENT)
+    first = lines[0].texts() if lines else []
     starts_with_a_rating = len(first) >= 3 and is_number(first[2])
     # `score` and `note` are names of columns, but also words that may be rated.
-    if columns.recognises(first) and (columns.has_flags or not starts_with_a_rating):
-        return list(columns.assign(rows_under_header(lines), path))
+    if table.has_header or columns.has_flags or (columns.recognises(first) and not starts_with_a_rating):
+        rows = (row for row in table.rows() if not str(next(iter(row.cells.values()), "")).startswith(COMMENT))
+        return list(columns.assign(rows, path))
+    if not lines:
+        return []
     if len(first) >= 3 and not starts_with_a_rating:
         raise UserError(f"{lines[0].place} is neither two words and a rating, nor a known header. {HEADER_ADVICE}")
     return _bare_rows(lines, path)
@@ -78,7 +66,7 @@ def _bare_rows(lines: list[Line], path: Path) -> list[Row]:
     for line in lines:
         texts = line.texts()
         if len(texts) < 3:
-            raise UserError(f"{line.place}: expected two words and a rating, and found {line.describe()}. {TITLE_HINT}")
+            raise UserError(f"{line.place}: expected two words and a rating, and found {line.describe()}.")
         if any(texts[3:]):
             raise UserError(
                 f"{line.place}: expected two words and a rating, and found {line.describe()}. Between commas, a "

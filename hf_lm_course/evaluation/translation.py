@@ -1,5 +1,6 @@
-"""How close translations are to their references: sacreBLEU's BLEU and chrF, with its default settings."""
+"""How close translations are to their references: sacreBLEU's BLEU, in a way that suits the script, and chrF."""
 
+import re
 import statistics
 from bisect import bisect_left
 from collections import defaultdict
@@ -7,6 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 LENGTH_GROUPS = 4
+# sacreBLEU's tokenizers for Japanese and Korean need MeCab, and for Thai and its neighbours it has only characters.
+NEEDS_CHARACTERS = re.compile("[\u3040-\u30ff\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff]")
+CHINESE = re.compile("[\u3400-\u9fff]")
 
 
 @dataclass
@@ -33,10 +37,19 @@ class LengthGroup:
         return str(self.longest) if self.shortest == self.longest else f"{self.shortest}-{self.longest}"
 
 
+def bleu_tokenizer(references: Sequence[str]) -> str:
+    """The usual one cuts at spaces, and would find one word in a sentence of a script that has none."""
+    text = "".join(references)
+    for name, script in (("char", NEEDS_CHARACTERS), ("zh", CHINESE)):
+        if len(script.findall(text)) > 0.1 * len(text):
+            return name
+    return "13a"
+
+
 def translation_scores(translations: Sequence[str], references: Sequence[str]) -> TranslationScores:
     from sacrebleu.metrics import BLEU, CHRF  # importing it takes a while
 
-    bleu = BLEU()
+    bleu = BLEU(tokenize=bleu_tokenizer(references))
     chrf = CHRF()
     return TranslationScores(
         bleu=bleu.corpus_score(translations, [references]).score,
@@ -62,9 +75,10 @@ def bleu_by_length(
         members[bisect_left(edges, length)].append(row)
 
     found = []
+    # `force` only keeps sacreBLEU from saying again, for each group, that a text looks tokenized.
+    metric = BLEU(force=True, tokenize=bleu_tokenizer(references))
     for _, rows in sorted(members.items()):
-        # `force` only keeps sacreBLEU from saying again, for each group, that a text looks tokenized.
-        bleu = BLEU(force=True).corpus_score([translations[row] for row in rows], [[references[row] for row in rows]])
+        bleu = metric.corpus_score([translations[row] for row in rows], [[references[row] for row in rows]])
         own_lengths = [lengths[row] for row in rows]
         found.append(LengthGroup(min(own_lengths), max(own_lengths), len(rows), bleu.score))
     return found

@@ -17,7 +17,7 @@ from ..inference.notices import note_unknown_words
 from ..inference.prompts import prompt_ids
 from ..inference.surprisal import score_texts
 from ..tokenization.ids import per_tokenizer
-from ..tokenization.words import PART_OF_A_CHARACTER, spaces_join_words, spellings
+from ..tokenization.words import PART_OF_A_CHARACTER, belongs_to_a_word, spaces_join_words, spellings
 from .predictions import next_log_probs, spelt
 
 WORDS_SHOWN = 12
@@ -119,7 +119,7 @@ def _log_probs_after(loaded: LanguageModel, prompt: str, completions: Sequence[s
     if not loaded.is_causal:
         return log_probs
     for index, completion in enumerate(completions):
-        if completion[-1].isalpha():
+        if belongs_to_a_word(completion[-1]):
             ids = prompt_ids(loaded, f"{prompt.rstrip()} {completion.strip()}".lstrip())
             log_probs[index] += float(_ending_log_probs(next_log_probs(loaded, [ids]), _word_pieces(loaded.tokenizer)))
     return log_probs

@@ -12,6 +12,7 @@ from ..inference.notices import note_unknown_words
 from ..inference.sampling import draw, seeded
 from ..tokenization.continuations import split_continuation
 from ..tokenization.ids import boundaries, encode
+from ..tokenization.words import belongs_to_a_word
 from .gaps import fill_gap
 from .predictions import spelt
 
@@ -39,7 +40,7 @@ def _distribution_at(loaded: LanguageModel, ids: list[int], place: int) -> Tenso
 
 def _ids_after_a_word(loaded: LanguageModel, text: str) -> list[int]:
     """The ids of what follows the mask. Tokenized alone, "." would gain a space under SentencePiece."""
-    if text[:1].isalnum():  # it would join any word that stood for the mask
+    if belongs_to_a_word(text[:1]):  # it would join any word that stood for the mask
         return encode(loaded.tokenizer, [text])[0]
     _, tokens = split_continuation(loaded.tokenizer, "a", text)
     return [token.id for token in tokens]

@@ -48,8 +48,8 @@ def least_pair_count_of_ngrams(order: int) -> int:
 
 
 def useful_readings(text_bytes: int) -> float:
-    """3. Past this many, a text has no more to teach: 30 at 50 kB, 17 at 300 kB, 9 at 2 MB."""
-    return max(8, 30 * (50_000 / text_bytes) ** (1 / 3))
+    """3. Past this many, a text has no more to teach: 30 at 50 kB, 15 at 300 kB, 9 at 1 MB, and 7 from 2 MB up."""
+    return max(7, 30 * (50_000 / text_bytes) ** 0.4)
 
 
 def word2vec_passes(tokens: int) -> int:
@@ -66,6 +66,7 @@ def regularisation(readings: float, preset: Values, appetite: Appetite) -> Value
         "weight_decay": max(preset["weight_decay"], min(0.5, 0.04 * readings)),
         "embedding_decay": min(1.0, 0.06 * readings),
         "learning_rate": 0.7 * preset["learning_rate"],
+        "head_rate": max(preset["head_rate"], 0.4),
         "averaging": 0.1,
         "evaluations": 10,
     }

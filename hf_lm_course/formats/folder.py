@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from safetensors import SafetensorError
 from transformers.utils import SAFE_WEIGHTS_NAME
 
 from ..common.ownership import RUN_FILES, RUN_RECORD, read_json
@@ -116,14 +115,11 @@ def write_model(
 ) -> None:
     """Write the model, its tokenizer and its card in an empty folder."""
     record_vocabulary(loaded.model.config, loaded.tokenizer)
-    try:
-        if write_weights is None:
-            loaded.model.save_pretrained(scratch)
-        else:
-            loaded.model.save_pretrained(scratch, state_dict={})
-            write_weights(scratch / SAFE_WEIGHTS_NAME)
-    except SafetensorError as error:  # how it reports a full disk
-        raise OSError(f"{error}, while writing to {scratch.parent}") from None
+    if write_weights is None:
+        loaded.model.save_pretrained(scratch)
+    else:
+        loaded.model.save_pretrained(scratch, state_dict={})
+        write_weights(scratch / SAFE_WEIGHTS_NAME)
     loaded.tokenizer.save_pretrained(scratch)
     card = model_card(loaded, origin, sections or {}, curve)
     (scratch / "README.md").write_text(card, encoding="utf-8")

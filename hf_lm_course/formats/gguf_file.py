@@ -9,7 +9,9 @@ from transformers import PreTrainedConfig
 
 from ..common.errors import UserError
 from ..common.files import public_name
+from ..common.terminal import log
 from ..inference.loading import LanguageModel
+from ..inference.pair_ids import reads_sources
 from .architectures import ARCHITECTURES
 from .architectures.architecture import Weights, differences
 from .gguf_vocabulary import Entry, add_tokenizer, vocabulary
@@ -120,3 +122,6 @@ def write_gguf(loaded: LanguageModel, path: Path) -> None:
         writer.write_tensors_to_file()
     finally:
         writer.close()
+    if reads_sources(loaded):  # llama.cpp opens a prompt with BOS, and closes it with nothing
+        closing = loaded.tokenizer.eos_token
+        log.warning('To prompt this model in llama.cpp, close its source with EOS: --prompt "SOURCE%s".', closing)

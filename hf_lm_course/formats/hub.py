@@ -1,9 +1,13 @@
 """`push`: publish a model on the Hugging Face Hub."""
 
+import hashlib
+import re
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http import HTTPStatus
+from pathlib import Path
 
 import huggingface_hub
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, SpaceHardware
@@ -13,6 +17,7 @@ from huggingface_hub.utils import validate_repo_id
 from ..common.errors import UserError, first_line
 from ..common.files import Json, Location
 from ..common.options import LoadOptions
+from ..common.ownership import is_unedited_card
 from ..common.pretrained import model_folder
 from ..common.terminal import log
 from ..inference.loading import load_model
@@ -20,6 +25,7 @@ from .folder import LOCATION, model_card
 from .hub_files import Files, is_model_file, model_files
 
 NEW_TOKEN = "Make one that may write at https://huggingface.co/settings/tokens, then run `hf auth login --force`."
+SEAL = re.compile(rb"\n<!-- hf_lm_course [0-9a-f]{16} -->\n")
 FREE_SPACE = "A free account can host a Space on ZeroGPU: add --zero-gpu."
 
 
@@ -30,16 +36,41 @@ class Published:
     files: list[str]
 
 
-def push(model: Location, repo: str, *, private: bool = False, trust_remote_code: bool = False) -> Published:
+@dataclass
+class Destination:
+    """A repository, and what the user allows."""
+
+    repo: str
+    public: bool = False
+    overwrite: bool = False
+    kind: str = "model"  # or "space"
+
+
+def is_public(public: bool, private: bool) -> bool:
+    if public and private:
+        raise UserError("A repository is either --public or --private: choose one.")
+    return public
+
+
+def push(
+    model: Location,
+    repo: str,
+    *,
+    public: bool = False,
+    private: bool = False,
+    overwrite: bool = False,
+    trust_remote_code: bool = False,
+) -> Published:
     """Publish a model's folder: weights, tokenizer, code and card. Checkpoints, logs and other files stay behind.
 
+    The repository is private unless `public`. One that we did not write, or whose card was edited, needs `overwrite`.
     The model is loaded first, as what does not load is not published. One with code of its own, such as a part that
     you wrote, needs `trust_remote_code` for that.
     """
     folder = model_folder(model)
     if not folder.is_dir():
         raise UserError(f"{model} is not a folder that holds a model.")
-    repo = check_can_push(repo, private=private)
+    destination = check_can_push(Destination(repo, is_public(public, private), overwrite))
     loaded = load_model(folder, LoadOptions(device="cpu", trust_remote_code=trust_remote_code))
 
     files = model_files(folder, loaded)
@@ -47,12 +78,19 @@ def push(model: Location, repo: str, *, private: bool = False, trust_remote_code
         card = (folder / "README.md").read_bytes()
     else:
         card = model_card(loaded, "saved by its author", {}, False).encode()
-    files["README.md"] = card.replace(LOCATION.encode(), repo.encode())
-    return upload(repo, files, private=private, is_ours=is_model_file, again="hf-lm push on that folder")
+    files["README.md"] = _sealed(card.replace(LOCATION.encode(), destination.repo.encode()))
+    return upload(destination, files, is_ours=is_model_file, again="hf-lm push on that folder")
 
 
-def check_can_push(repo: str, *, private: bool = False, repo_type: str = "model") -> str:
-    """Refuse now what would fail after the slow work. It changes nothing on the Hub, and returns "owner/name"."""
+def _sealed(card: bytes) -> bytes:
+    """With a comment that holds its hash, by which a later push knows that nobody has edited it on the Hub."""
+    text = SEAL.sub(b"", card)
+    return text + b"\n<!-- hf_lm_course %s -->\n" % hashlib.sha256(text).hexdigest()[:16].encode()
+
+
+def check_can_push(destination: Destination) -> Destination:
+    """Refuse now what would fail after the slow work. It changes nothing on the Hub, and spells out the owner."""
+    repo = destination.repo
     try:
         validate_repo_id(repo)
     except ValueError:
@@ -66,24 +104,22 @@ def check_can_push(repo: str, *, private: bool = False, repo_type: str = "model"
             repo = f"{account['name']}/{repo}"
         if not _may_write(account, repo):
             raise UserError(f"Your Hugging Face token is read-only, at least for {repo}. {NEW_TOKEN}")
-        if private:
-            _refuse_public(repo, repo_type)
+        destination = replace(destination, repo=repo)
+        _refuse_a_leak_or_a_loss(destination)
 
     owner = repo.partition("/")[0]
     namespaces = [each["name"].lower() for each in (account, *account.get("orgs", []))]
     if owner.lower() not in namespaces:  # only a warning, as a token may hide its owner's organizations
         log.warning("You are %s, and %s is not among your organizations: the Hub may refuse.", account["name"], owner)
-    return repo
+    return destination
 
 
 def upload(
-    repo: str,
+    destination: Destination,
     files: Files,
     *,
-    private: bool,
     is_ours: Callable[[str], bool],
     again: str,
-    repo_type: str = "model",
     hardware: SpaceHardware | None = None,
 ) -> Published:
     """Add `files`, and delete the other files of the repository for which `is_ours` holds.
@@ -91,14 +127,19 @@ def upload(
     It is one commit, so a failure leaves the repository as it was. `again` is what to run then.
     """
     api = HfApi()
+    repo = destination.repo
+    repo_type = destination.kind
     sdk = "gradio" if repo_type == "space" else None
     with _explained(f"Publishing {repo} failed", f"Nothing is lost: to try again, run {again}."):
-        # With None, a new repository takes the default visibility of its organization.
+        private = not destination.public
         url = api.create_repo(
-            repo, private=private or None, exist_ok=True, repo_type=repo_type, space_sdk=sdk, space_hardware=hardware
+            repo, private=private, exist_ok=True, repo_type=repo_type, space_sdk=sdk, space_hardware=hardware
         )
-        if private:  # create_repo leaves an existing repository as it is, and says nothing
-            _refuse_public(repo, repo_type)
+        _refuse_a_leak_or_a_loss(destination)  # create_repo leaves an existing repository as it is, and says nothing
+        if destination.public and api.repo_info(repo, repo_type=repo_type).private:
+            log.warning(
+                "%s was private, and stays so, with its history. Its settings on the Hub can change that.", repo
+            )
         stale = [name for name in api.list_repo_files(repo, repo_type=repo_type) if name not in files and is_ours(name)]
         additions = [CommitOperationAdd(name, content) for name, content in files.items()]
         deletions = [CommitOperationDelete(name) for name in stale]
@@ -119,16 +160,35 @@ def _may_write(account: Json, repo: str) -> bool:
     return False
 
 
-def _refuse_public(repo: str, repo_type: str) -> None:
+def _refuse_a_leak_or_a_loss(destination: Destination) -> None:
+    repo = destination.repo
     try:
-        is_private = HfApi().repo_info(repo, repo_type=repo_type).private
+        found = HfApi().repo_info(repo, repo_type=destination.kind)
     except RepositoryNotFoundError:
         return
-    if not is_private:
+    if not (found.private or destination.public):
         raise UserError(
-            f"{repo} already exists and is public, so --private would hide nothing. Nothing was uploaded. "
-            "Choose another name, or make it private in its settings on the Hub."
+            f"{repo} already exists and is public, and a model can give its text away. Nothing was uploaded. "
+            "Add --public, or choose another name."
         )
+    names = set(HfApi().list_repo_files(repo, repo_type=destination.kind)) - {".gitattributes"}
+    if not (destination.overwrite or _is_as_we_wrote_it(destination, names)):
+        raise UserError(
+            f"{repo} holds work that hf_lm_course did not write, or a card that was edited since. Nothing was "
+            "uploaded. Choose another name, or add --overwrite to replace its card and its model."
+        )
+
+
+def _is_as_we_wrote_it(destination: Destination, names: set[str]) -> bool:
+    if not names:
+        return True
+    if destination.kind == "space":  # a new one has a card of the Hub's, and nothing else
+        return "space.json" in names or names == {"README.md"}
+    if "README.md" not in names:
+        return False
+    with tempfile.TemporaryDirectory() as folder:
+        card = Path(HfApi().hf_hub_download(destination.repo, "README.md", cache_dir=folder)).read_bytes()
+    return card == _sealed(card) if SEAL.search(card) else is_unedited_card(card.decode(errors="replace"))
 
 
 @contextmanager

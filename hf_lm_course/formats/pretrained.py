@@ -8,6 +8,7 @@ from transformers import PreTrainedConfig
 
 from ..common.devices import seeded
 from ..common.errors import UserError
+from ..inference.integrity import has_two_tables
 from ..inference.loading import LanguageModel
 from ..tokenization.build import generic
 from .architectures import ARCHITECTURES, Architecture
@@ -15,9 +16,10 @@ from .architectures import ARCHITECTURES, Architecture
 HINTS = {"llama": " Try --format stock, or train with --preset llama.", "t5": " Train with --preset t5."}
 
 
-def _task_of(config: PreTrainedConfig) -> dict[str, str]:
-    """What a model was fine-tuned for decides how it is prompted."""
-    return {"finetuned_for": config.finetuned_for} if hasattr(config, "finetuned_for") else {}
+def _task_of(config: PreTrainedConfig) -> dict[str, object]:
+    """What a model was trained for decides how it is prompted."""
+    names = ("finetuned_for", "direction", "single_sentences", "task_specific_params")
+    return {name: getattr(config, name) for name in names if getattr(config, name, None) is not None}
 
 
 def our_config(theirs: PreTrainedConfig) -> PreTrainedConfig:
@@ -36,6 +38,7 @@ def our_config(theirs: PreTrainedConfig) -> PreTrainedConfig:
 
 def to_ours(loaded: LanguageModel) -> LanguageModel:
     config = our_config(loaded.model.config)
+    config.tie_word_embeddings = config.tie_word_embeddings and not has_two_tables(loaded.model)
     architecture = ARCHITECTURES[loaded.model.config.model_type]
     their_class = type(loaded.model).__name__
     if their_class != architecture.model_class:

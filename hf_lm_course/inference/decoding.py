@@ -23,7 +23,7 @@ from ..tokenization.ids import boundaries
 from ..tokenization.words import Speller
 from .compiled_step import CompiledStep, load_kernels
 from .loading import LanguageModel, evaluating, require_known, require_room
-from .pair_ids import decoder_opening
+from .pair_ids import decoder_opening, opening_settings
 from .prompts import forbid
 from .sampling import NOTHING_TO_DRAW, draw, has_filters, next_token_distribution, require_sampler, seeded, throw_dart
 from .stepping import Stepper
@@ -183,7 +183,8 @@ def beam_search(
     model.generation_config = GenerationConfig(eos_token_id=stop_ids, pad_token_id=stop_ids[0])
     max_new_tokens = options.max_new_tokens
     if loaded.is_encoder_decoder:
-        model.generation_config.decoder_start_token_id = decoder_opening(loaded)[0]
+        model.generation_config.update(**opening_settings(loaded))
+        max_new_tokens += len(decoder_opening(loaded)) - 1  # `generate` counts a forced token as new
         max_new_tokens = min(max_new_tokens, loaded.context or max_new_tokens)
     elif loaded.context:
         _keep_to_context(model, loaded.context)
@@ -197,7 +198,7 @@ def beam_search(
         min_new_tokens=options.min_new_tokens,
         logits_processor=LogitsProcessorList(processors),
     )
-    already_read = 1 if loaded.is_encoder_decoder else len(prompt)
+    already_read = len(decoder_opening(loaded)) if loaded.is_encoder_decoder else len(prompt)
     return found[0, already_read:].tolist()
 
 

@@ -8,7 +8,8 @@ import json
 import re
 from collections.abc import Collection, Mapping
 
-from transformers import PreTrainedConfig, PreTrainedTokenizerBase
+import torch
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ..common.errors import UserError
 from ..common.terminal import log
@@ -17,6 +18,7 @@ from ..models import CourseConfig, CourseTokenizer
 # Models often have more rows than tokens, to make their matrices a round size. A large model has more to spare.
 SPARE_ROWS = 128
 SPARE_SHARE = 0.03
+WEIGHTS_HASH = "the hash of the base model's weights"  # as records call it
 WEIGHT_OF_A_LAYER = re.compile(r"\.\d+\..*weight")
 
 
@@ -38,6 +40,27 @@ def check_weights(name: str, config: PreTrainedConfig, report: Mapping[str, Coll
             f"The config.json of {name} describes fewer layers or parts than its weights hold: {min(unused)} would go "
             "unused. Put back the config that was saved with them."
         )
+
+
+def weights_fingerprint(model: PreTrainedModel) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in sorted(model.state_dict().items()):
+        digest.update(f"{name} {tuple(tensor.shape)}".encode())
+        if tensor.numel():
+            digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()[:12]
+
+
+def has_two_tables(model: PreTrainedModel) -> bool:
+    """Whether its head differs from its embeddings, though its config ties them."""
+    head = model.get_output_embeddings() if getattr(model.config, "tie_word_embeddings", False) else None
+    return head is not None and not torch.equal(head.weight, model.get_input_embeddings().weight)
+
+
+def declare_untied(model: PreTrainedModel) -> None:
+    """Or else any model that is built from its config would keep only one of the two tables."""
+    if has_two_tables(model):
+        model.config.tie_word_embeddings = False
 
 
 def _vocabulary_hash(tokenizer: PreTrainedTokenizerBase, size: int) -> str:

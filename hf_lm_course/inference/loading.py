@@ -19,12 +19,12 @@ from ..common.errors import UserError, first_line
 from ..common.files import Location
 from ..common.options import LoadOptions, takes_options
 from ..common.outputs import recover
-from ..common.ownership import is_record, read_json
+from ..common.ownership import holds_only_an_adapter, is_record, read_json
 from ..common.pretrained import is_packaged, model_folder
 from ..common.terminal import log
 from ..models import CourseTokenizer
-from .adapters import base_of, holds_only_an_adapter, merge_adapter, without_wrapper
-from .integrity import check_tokenizer, check_weights
+from .adapters import base_of, merge_adapter, refuse_another_base, without_wrapper
+from .integrity import check_tokenizer, check_weights, declare_untied
 
 ObjectiveName = Literal["causal", "masked", "other"]
 # What configs call their number of positions. The first is ours, for a model that was trained on shorter rows.
@@ -202,9 +202,20 @@ def _load_config(location: Location, trust_remote_code: bool) -> PreTrainedConfi
     return config
 
 
+def _usual_auto_class(config: PreTrainedConfig) -> str:
+    """For a config that names no class: that of its kind of language model."""
+    if config.is_encoder_decoder:
+        return "AutoModelForSeq2SeqLM"
+    if type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False):
+        return "AutoModelForMaskedLM"
+    return "AutoModelForCausalLM" if type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING else "AutoModel"
+
+
 def _auto_class_name(config: PreTrainedConfig) -> str:
     """The Auto class that keeps the head with which the model was saved."""
-    saved = (config.architectures or [""])[0]
+    if not config.architectures:
+        return _usual_auto_class(config)
+    saved = config.architectures[0]
     for head in ("SequenceClassification", "TokenClassification", "MaskedLM", "CausalLM"):
         if saved.endswith(f"For{head}"):
             return f"AutoModelFor{head}"
@@ -229,6 +240,7 @@ def _load_network(location: Location, config: PreTrainedConfig, trust_remote_cod
             ignore_mismatched_sizes=True,  # they go into the report, and are refused by name below
         )
     check_weights(name, config, report)
+    declare_untied(network)
     return network
 
 
@@ -241,23 +253,28 @@ def _load_adapted(adapter: str, options: LoadOptions) -> LanguageModel:
     except UserError as error:
         raise UserError(f"{adapter} is an adapter, and its base model does not load. {error}") from None
     network = base.model
+    new_weights: set[str] = set()
     with reading(adapter):
+        refuse_another_base(adapter, base.model, base_name)
         if Path(adapter, "config.json").exists():
             config = _load_config(adapter, options.trust_remote_code)
             trust = options.trust_remote_code and not base.is_ours
             network = getattr(transformers, _auto_class_name(config)).from_config(config, trust_remote_code=trust)
-            _copy_weights(base.model, network)
-        network = merge_adapter(network, adapter)
+            new_weights = inherit_weights(network, base.model)
+        network = merge_adapter(network, adapter, new_weights)
     has_tokenizer = Path(adapter, "tokenizer_config.json").exists()
     tokenizer = load_tokenizer(adapter, options.trust_remote_code) if has_tokenizer else base.tokenizer
     return LanguageModel(network.to(pick_device(options.device)).eval(), tokenizer, adapter)
 
 
-def _copy_weights(base: PreTrainedModel, network: PreTrainedModel) -> None:
-    if type(network) is type(base):
+def inherit_weights(network: PreTrainedModel, base: PreTrainedModel) -> set[str]:
+    """Give a network what it shares with the base. Returns the names of its other weights, such as a new head's."""
+    if type(network) is type(base) and not type(network).__name__.endswith("Classification"):
         network.load_state_dict(base.state_dict())
-    else:  # its new head is among the adapter's weights
-        network.base_model.load_state_dict(base.base_model.state_dict(), strict=False)
+        return set()
+    report = network.base_model.load_state_dict(base.base_model.state_dict(), strict=False)
+    inherited = {weight for name, weight in network.base_model.named_parameters() if name not in report.missing_keys}
+    return {name for name, weight in network.named_parameters() if weight not in inherited}
 
 
 @takes_options
@@ -275,7 +292,7 @@ def load_model(model: ModelSource, options: LoadOptions) -> LanguageModel:
         raise UserError(f"A model is a folder, a Hub id or a (model, tokenizer) pair, not a {type(model).__name__}.")
     name = os.fspath(model)
     device = pick_device(options.device)
-    if holds_only_an_adapter(name):
+    if holds_only_an_adapter(Path(name)):
         return _load_adapted(name, options)
     config = _load_config(name, options.trust_remote_code)
     if options.device is None and getattr(config, "prefers_cpu", False):

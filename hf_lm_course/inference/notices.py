@@ -24,6 +24,8 @@ def unknown_words(tokenizer: PreTrainedTokenizerBase, text: str) -> list[str]:
     unknown = unknown_id(tokenizer)
     if unknown is None:
         return []
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        return [piece for piece in tokenizer.tokenize(text) if tokenizer.convert_tokens_to_ids(piece) == unknown]
     return [text[token.start : token.end] for token in tokens_of(tokenizer, text) if token.id == unknown]
 
 

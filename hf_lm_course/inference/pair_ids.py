@@ -1,17 +1,25 @@
 """How a source and its target are put to an encoder-decoder, or to a causal model that was trained on pairs."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import torch
 from torch import Tensor
+from transformers import PreTrainedConfig
 
 from ..common.errors import UserError, require_unicode
 from ..common.terminal import log
-from ..tokenization.ids import boundaries, encode, is_word_level, plain_backend, unknown_id
+from ..corpus.pair_columns import Direction
+from ..tokenization.ids import boundaries, encode, plain_backend, unknown_id
+from ..tokenization.sentences import are_single_sentences
 from ..tokenization.words import special_ids
 from .loading import LanguageModel
 
 OPEN_CONTEXT = 1024  # the most tokens on one side, for a model that has no limit of its own
+SAMPLED_SOURCES = 5000
+SENTENCE_TRANSLATORS = ("marian", "m2m_100", "nllb-moe", "fsmt")
+TASK = re.compile(r"(translate|summari[sz]e)\b[^:\n]{0,40}:\s*", re.IGNORECASE)
 
 
 def reads_sources(loaded: LanguageModel) -> bool:
@@ -38,12 +46,43 @@ def with_prefix(prefix: str, source: str) -> str:
     return prefix + source
 
 
-def suggest_prefix(loaded: LanguageModel, prefix: str, source: str) -> None:
-    """A config may list the prefixes that its model was trained with. Without one, T5 picks a task by itself."""
-    tasks = getattr(loaded.model.config, "task_specific_params", None) or {}
-    known = [task["prefix"] for task in tasks.values() if isinstance(task, dict) and task.get("prefix")]
-    if known and not prefix and not source.startswith(tuple(known)):
-        log.warning("%s learnt its tasks with a --prefix: %s.", loaded.name, " or ".join(map(repr, known)))
+def _task_prefixes(loaded: LanguageModel) -> list[str]:
+    """A config may list those that its model was trained with."""
+    config = loaded.model.config
+    tasks = {} if hasattr(config, "finetuned_for") else getattr(config, "task_specific_params", None) or {}
+    return [task["prefix"] for task in tasks.values() if isinstance(task, dict) and task.get("prefix")]
+
+
+def split_task(loaded: LanguageModel, prefix: str, source: str) -> tuple[str, str]:
+    """The prefix and the rest. A source may start with its task."""
+    task = TASK.match(source) if not prefix and _task_prefixes(loaded) else None
+    return (task[0], source[task.end() :]) if task else (prefix, source)
+
+
+def require_task(loaded: LanguageModel, prefix: str, sources: Iterable[str]) -> None:
+    """Without one, T5 picks a task by itself, and often writes German."""
+    known = _task_prefixes(loaded)
+    if known and not all(split_task(loaded, prefix, source)[0] for source in sources if source.strip()):
+        tasks = " or ".join(map(repr, known))
+        raise UserError(f"{loaded.name} needs its task before each source, or as --prefix: {tasks}.")
+
+
+def remember_pairs(config: PreTrainedConfig, sources: Iterable[str], direction: Direction | None) -> None:
+    """Note what a model's later users cannot tell from its weights."""
+    config.direction = list(direction) if direction else getattr(config, "direction", None)
+    config.single_sentences = are_single_sentences(islice(sources, SAMPLED_SOURCES))
+
+
+def direction_of(loaded: LanguageModel) -> Direction | None:
+    direction = getattr(loaded.model.config, "direction", None)
+    return (direction[0], direction[1]) if direction else None
+
+
+def reads_single_sentences(loaded: LanguageModel, prefix: str) -> bool:
+    """Given two sentences, such a model often writes only one."""
+    config = loaded.model.config
+    is_translator = config.model_type in SENTENCE_TRANSLATORS or prefix.lower().startswith("translate")
+    return getattr(config, "single_sentences", is_translator)
 
 
 def _has_backend(loaded: LanguageModel) -> bool:
@@ -68,28 +107,57 @@ def target_ids(loaded: LanguageModel, targets: Sequence[str]) -> list[list[int]]
     """What the model is to write: each target's tokens, then EOS."""
     tokenizer = loaded.tokenizer
     _, eos = boundaries(tokenizer)
-    if not _has_backend(loaded):
-        return [tokenizer(text_target=target, verbose=False)["input_ids"] for target in targets]
-    return [[*ids, eos] for ids in encode(tokenizer, targets)]
+    if _has_backend(loaded):
+        return [[*ids, eos] for ids in encode(tokenizer, targets)]
+    framed = [tokenizer(text_target=target, add_special_tokens=False, verbose=False) for target in targets]
+    return [[*each["input_ids"], eos] for each in framed]
+
+
+def _target_frame(loaded: LanguageModel) -> tuple[list[int], list[int]]:
+    """What a stock tokenizer puts before a target, and after its EOS: BOS, or the code of a language."""
+    tokenizer = loaded.tokenizer
+    lacks_a_language = hasattr(tokenizer, "tgt_lang") and not tokenizer.tgt_lang
+    if lacks_a_language and loaded.model.generation_config.forced_bos_token_id is None:
+        raise UserError(
+            f"{loaded.name} writes several languages, and its tokenizer names none. Set tgt_lang in its "
+            "tokenizer_config.json, or on the tokenizer of a (model, tokenizer) pair."
+        )
+    if loaded.is_ours or lacks_a_language:
+        return [], []
+    frame = tokenizer(text_target="")["input_ids"]
+    _, eos = boundaries(tokenizer)
+    end = frame.index(eos) if eos in frame else len(frame)
+    return frame[:end], frame[end + 1 :]
 
 
 def decoder_opening(loaded: LanguageModel) -> list[int]:
-    """What a decoder reads before the first token of a target: its start token and, in BART, a BOS after that."""
+    """What a decoder reads before the first token of a target: its start token, and then any BOS or language."""
+    before, after = _target_frame(loaded)
+    if after:  # mBART's language ends a target, and is rotated round to its start
+        return after
     generation = loaded.model.generation_config
     start = getattr(loaded.model.config, "decoder_start_token_id", None)
     if start is None:
         start = generation.decoder_start_token_id
     if start is None:
         raise UserError(f"The config of {loaded.name} has no decoder_start_token_id, so its decoder cannot start.")
+    if before and before != [start]:
+        return [start, *before]
     return [start] if generation.forced_bos_token_id is None else [start, generation.forced_bos_token_id]
 
 
+def opening_settings(loaded: LanguageModel) -> dict[str, int | None]:
+    """The same, for a generation config."""
+    start, *forced = decoder_opening(loaded)
+    return {"decoder_start_token_id": start, "forced_bos_token_id": forced[0] if forced else None}
+
+
 def target_texts(loaded: LanguageModel, rows: Sequence[Sequence[int]]) -> list[str]:
-    """The text that each row of ids spells. A word that a word-level model does not know stays in sight."""
+    """The text that each row of ids spells. The unknown token stays in sight."""
     tokenizer = loaded.tokenizer
-    silent = special_ids(tokenizer)
-    if is_word_level(tokenizer):
-        silent -= {unknown_id(tokenizer)}
+    silent = special_ids(tokenizer) - {unknown_id(tokenizer)}
+    if loaded.is_encoder_decoder:
+        silent.update(decoder_opening(loaded))
     size = len(tokenizer)  # a model may have spare rows
     kept = [[token for token in row if token not in silent and token < size] for row in rows]
     if not _has_backend(loaded):

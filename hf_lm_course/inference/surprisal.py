@@ -1,6 +1,7 @@
 """The log-probability of a text, of each of its tokens and of each of its words."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import pairwise
@@ -14,13 +15,13 @@ from ..common.files import Json
 from ..common.options import ScoreOptions
 from ..common.results import Result
 from ..tokenization.continuations import split_continuation
-from ..tokenization.ids import Token, TokenStream, boundaries, encode, is_word_level, tokens_of, unknown_id
+from ..tokenization.ids import Token, TokenStream, boundaries, encode, is_word_level, stream_of, tokens_of, unknown_id
 from ..tokenization.words import starts_with_space
 from .causal_scores import causal_log_probs
-from .loading import LanguageModel
+from .loading import LanguageModel, require_room
 from .masked_scores import pseudo_log_probs
 from .measures import ENTROPY, LOG_PROB, OPENER_LOG_PROB, RANK, Details, Measure
-from .pair_ids import reads_sources, source_ids
+from .pair_ids import reads_sources, require_task, source_ids
 from .pair_scores import stream_log_probs
 
 
@@ -52,6 +53,8 @@ class TextScore(Result):
     pseudo: bool  # a masked model's pseudo-likelihood
     unknown_tokens: int
     model: str = ""
+    word_count: int = 0  # a very long text has these two counts, and no lists
+    token_count: int = 0
 
     def records(self) -> list[Json]:
         return [asdict(word) for word in self.words]
@@ -108,8 +111,12 @@ def _continuation(loaded: LanguageModel, text: str, context: str, separator: str
     if loaded.is_encoder_decoder and not context.strip():
         raise UserError(f"{loaded.name} scores a text as the translation of a source. Give that with --context.")
     if reads_sources(loaded):  # the text is the source's target, which starts afresh
+        require_task(loaded, "", [context])
         [source] = source_ids(loaded, [context])
-        return _Continuation(source, False, "", text, tokens_of(loaded.tokenizer, text))
+        tokens = tokens_of(loaded.tokenizer, text)
+        if not loaded.is_encoder_decoder:  # past its context, it would no longer see the source
+            require_room(loaded, [*source, *(token.id for token in tokens)])
+        return _Continuation(source, False, "", text, tokens)
     context_tokens, tokens = split_continuation(loaded.tokenizer, context, gap + text)
     bos, _ = boundaries(loaded.tokenizer)
     return _Continuation([bos, *(token.id for token in context_tokens)], bool(context or gap), gap, text, tokens)
@@ -201,6 +208,8 @@ def _text_score(
         end_log_prob=total - sum(word.log_prob for word in words),
         pseudo=loaded.is_masked,
         unknown_tokens=0 if unknown is None else ids.count(unknown),
+        word_count=len(words),
+        token_count=len(tokens),
     )
 
 
@@ -246,3 +255,22 @@ def score_texts(
         own_scores = scores[end - len(continuation.tokens) - 1 : end]
         results.append(_text_score(loaded, continuation, own_scores, opens_word, options))
     return results
+
+
+def score_whole(loaded: LanguageModel, text: str, context: str, options: ScoreOptions) -> TextScore:
+    """Only its total, for a text that is too long for an object to be made of each token."""
+    if context or reads_sources(loaded):
+        raise UserError("A text of this length is scored alone, with no context or source.")
+    stream = stream_of(loaded.tokenizer, [text])
+    scores = _log_probs(loaded, stream, options.batch_size)[1 : -1 if options.no_eos else None]
+    return TextScore(
+        text=text,
+        log_prob=float(scores.sum()),
+        tokens=[],
+        words=[],
+        end_log_prob=math.nan,
+        pseudo=loaded.is_masked,
+        unknown_tokens=int(np.count_nonzero(stream.ids == unknown_id(loaded.tokenizer))),
+        word_count=sum(1 for _ in re.finditer(r"\S+", text)),
+        token_count=len(scores),
+    )

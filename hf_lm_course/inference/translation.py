@@ -14,9 +14,20 @@ from ..common.errors import UserError
 from ..common.memory import require_memory, reusing_freed_memory
 from ..common.options import TranslationOptions
 from ..common.terminal import progress_bar
+from ..tokenization.sentences import sentences_of
 from .decoding import stop_tokens
 from .loading import LanguageModel, evaluating, require_known
-from .pair_ids import OPEN_CONTEXT, decoder_opening, padded, source_ids, target_texts, with_prefix
+from .pair_ids import (
+    OPEN_CONTEXT,
+    decoder_opening,
+    opening_settings,
+    padded,
+    reads_single_sentences,
+    source_ids,
+    split_task,
+    target_texts,
+    with_prefix,
+)
 
 SPLIT_NOTE = "too long for the model, and translated in parts"
 UNFINISHED_NOTE = "stopped at the limit on new tokens, before the model ended them"
@@ -32,15 +43,19 @@ class Translated:
 
 
 def translate_texts(loaded: LanguageModel, sources: Sequence[str], options: TranslationOptions) -> Translated:
-    """A blank source has a blank translation. One that is too long is translated in parts, which are joined."""
+    """A blank source has a blank translation. One that is too long, or has more sentences than the model has learnt
+    to read, is translated in parts, which are joined.
+    """
     notes: defaultdict[str, list[int]] = defaultdict(list)
     owners: list[int] = []  # for each part, the source that it comes from
     parts: list[list[int]] = []
     for index, source in enumerate(sources):
-        own_parts = list(_parts_that_fit(loaded, source.strip(), options.prefix))
+        prefix, text = split_task(loaded, options.prefix, source.strip())
+        units = sentences_of(text) if reads_single_sentences(loaded, prefix) else [text]
+        own_parts = [part for unit in units for part in _parts_that_fit(loaded, unit, prefix)]
         owners += [index] * len(own_parts)
         parts += own_parts
-        if len(own_parts) > 1:
+        if len(own_parts) > len(units):
             notes[SPLIT_NOTE].append(index + 1)
 
     written = translate_ids(loaded, parts, options)
@@ -164,8 +179,7 @@ def _generation_config(loaded: LanguageModel, stops: list[int]) -> GenerationCon
     own = loaded.model.generation_config
     config = GenerationConfig(eos_token_id=stops, pad_token_id=stops[0])
     if loaded.is_encoder_decoder:
-        config.decoder_start_token_id = decoder_opening(loaded)[0]
-        config.forced_bos_token_id = own.forced_bos_token_id
+        config.update(**opening_settings(loaded))
         config.bad_words_ids = own.bad_words_ids
         config.suppress_tokens = own.suppress_tokens
     return config

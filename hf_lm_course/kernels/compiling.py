@@ -1,6 +1,7 @@
 """What the kernels share: how they are compiled, and one instruction that Numba lacks."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numba
 from llvmlite import ir
@@ -10,8 +11,13 @@ from numba.extending import intrinsic
 
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}  # sums may be reordered, and so vectorised; NaN keeps its meaning
 
-# A decorator. The compiled function lets other threads run meanwhile, and divides by zero as NumPy does.
-compiled = numba.njit(nogil=True, cache=True, error_model="numpy", fastmath=FAST_MATH)
+
+def compiled(function: Callable) -> Callable:
+    """A decorator. The compiled function lets other threads run meanwhile, and divides by zero as NumPy does."""
+    kernel = numba.njit(nogil=True, error_model="numpy", fastmath=FAST_MATH)(function)
+    with suppress(RuntimeError):  # if there is no folder to keep it in, each process compiles it anew
+        kernel.enable_caching()
+    return kernel
 
 
 @intrinsic

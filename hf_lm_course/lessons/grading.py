@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import site
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,7 @@ from ..common.terminal import log, progress_bar
 from .sources import CHAPTERS
 
 MOST_BYTES = 100_000_000  # of a notebook, with its pictures
+PASSED_ON = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "OMP_NUM_THREADS", "SYSTEMROOT", "USERNAME")
 
 
 @dataclass
@@ -56,10 +58,14 @@ def grade(folder: Location, *, out: Location = "marks.csv", timeout: float = 120
     check_table_name(Path(out))
     notebooks = _notebooks_in(folder)
     marks = []
-    with output_file(out, inputs=notebooks, overwrite=overwrite) as scratch, progress_bar("Marking") as update:
+    with (
+        output_file(out, inputs=notebooks, overwrite=overwrite) as scratch,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as fonts,
+        progress_bar("Marking") as update,
+    ):
         log.warning("This runs the code of the students' notebooks with your rights. It is not a sandbox.")
         for notebook in notebooks:
-            marks.append(_mark(notebook, notebook.relative_to(folder), timeout))
+            marks.append(_mark(notebook, notebook.relative_to(folder), timeout, fonts))
             update(len(marks) / len(notebooks), f"{len(marks)} / {len(notebooks)}")
         write_table(scratch, [field.name for field in fields(Mark)], map(astuple, marks))
     return Grades(str(out), marks)
@@ -79,7 +85,7 @@ def _notebooks_in(folder: Path) -> list[Path]:
     return notebooks
 
 
-def _mark(notebook: Path, name: Path, timeout: float) -> Mark:
+def _mark(notebook: Path, name: Path, timeout: float, fonts: str) -> Mark:
     student = name.parts[0] if len(name.parts) > 1 else name.stem
     mark = Mark(student, name.as_posix())
     try:
@@ -95,7 +101,7 @@ def _mark(notebook: Path, name: Path, timeout: float) -> Mark:
     exercises = [exercise for chapter in chapters for exercise in CHAPTERS[chapter].exercises]
     experiments = {source for chapter in chapters for source in _experiments(chapter)}
     her_cells = [(number, source) for number, source in enumerate(cells, 1) if source.strip() not in experiments]
-    passed, mark.note = _run(her_cells, exercises, timeout)
+    passed, mark.note = _run(her_cells, exercises, timeout, fonts)
 
     failed = [exercise for exercise in exercises if exercise not in passed]
     mark.chapter = " ".join(chapters)
@@ -131,7 +137,20 @@ def _experiments(chapter: str) -> set[str]:
     return sources
 
 
-def _run(cells: list[tuple[int, str]], exercises: list[str], timeout: float) -> tuple[list[str], str]:
+def _environment(home: Path, fonts: str) -> dict[str, str]:
+    """Enough to run Python. The teacher's other variables, and her home folder, hold her tokens."""
+    home.mkdir()
+    environment = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
+    environment |= dict.fromkeys(("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TMPDIR", "TEMP", "TMP"), str(home))
+    return environment | {
+        "PYTHONUSERBASE": site.getuserbase(),  # where `pip install --user` has put the packages
+        "HF_LM_COURSE_QUICK": "1",
+        "MPLBACKEND": "agg",
+        "MPLCONFIGDIR": fonts,  # so that Matplotlib lists them once for the whole class
+    }
+
+
+def _run(cells: list[tuple[int, str]], exercises: list[str], timeout: float, fonts: str) -> tuple[list[str], str]:
     """The exercises that passed, and a note. Those that passed before a crash or an endless loop still count."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         job = Path(folder, "job.json")
@@ -139,7 +158,7 @@ def _run(cells: list[tuple[int, str]], exercises: list[str], timeout: float) -> 
         process = psutil.Popen(
             [sys.executable, "-m", f"{__package__}.marking", job],
             cwd=folder,
-            env=os.environ | {"HF_LM_COURSE_QUICK": "1", "MPLBACKEND": "agg"},
+            env=_environment(Path(folder, "home"), fonts),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

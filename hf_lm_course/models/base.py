@@ -91,6 +91,10 @@ class CourseConfig(PreTrainedConfig):
             if not getattr(self, name) > 0:
                 raise ValueError(f"{name} must be above 0, not {getattr(self, name)}")
 
+    def require_at_most(self, name: str, limit: int) -> None:
+        if getattr(self, name) > limit:
+            raise ValueError(f"{name} must be at most {limit}, not {getattr(self, name)}")
+
     def require_fraction(self, name: str) -> None:
         if not 0 <= getattr(self, name) < 1:
             raise ValueError(f"{name} must be at least 0 and below 1, not {getattr(self, name)}")

@@ -10,7 +10,7 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 
 from .attention import CrossAttention, SelfAttention
 from .extras import build_extra
-from .mlps import MLPS
+from .mlps import MLPS, MixtureOfExperts
 from .norms import NORMS, Layout
 from .positions import Rotate
 from .source import Source
@@ -75,7 +75,7 @@ class Block(GradientCheckpointingLayer):
             x = self.write(x, update, self.cross_norm, layout)
 
         seen = self.mlp_shift(self.read(x, self.mlp_norm, layout), layout)
-        result = self.mlp(seen)
+        result = self.mlp(seen, layout.real) if isinstance(self.mlp, MixtureOfExperts) else self.mlp(seen)
         update, aux_loss = result if isinstance(result, tuple) else (result, None)
         x = self.write(x, update, self.mlp_norm, layout)
         return x, Trace(weights, cross_weights, aux_loss)

@@ -26,9 +26,12 @@ class RowTable(nn.Embedding):
 
 def one_token_earlier(x: Tensor, layout: Layout) -> Tensor:
     """Of x, (batch, time, width). It is zero at the start of a text."""
-    if layout.real is not None:
-        x = x * layout.real[..., None]
-    return F.pad(x[:, :-1], (0, 0, 1, 0))
+    after_a_zero = F.pad(x, (0, 0, 1, 0))  # token t is now at t + 1
+    if layout.real is None:
+        return after_a_zero[:, :-1]
+    places = torch.arange(1, x.shape[1] + 1, device=x.device)
+    latest_real = (places * layout.real).cummax(1).values  # (batch, time), passing over any padding
+    return after_a_zero.take_along_dim(F.pad(latest_real[:, :-1], (1, 0))[..., None], dim=1)
 
 
 def tokens_of(layout: Layout) -> Tensor:

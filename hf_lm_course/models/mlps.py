@@ -64,7 +64,8 @@ class MixtureOfExperts(nn.Module):
         """How many weights a token does not meet."""
         return sum(weight.numel() for weight in self.experts[self.k :].parameters())
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, real: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """`real`, (batch, time), is false on padding, which does not count in the balance."""
         tokens = x.flatten(0, 1)
         probabilities = self.router(tokens).softmax(-1, dtype=torch.float32)  # (tokens, experts)
         chosen = F.one_hot(probabilities.topk(self.k).indices, len(self.experts)).sum(1)  # (tokens, experts)
@@ -75,8 +76,10 @@ class MixtureOfExperts(nn.Module):
             answer = probabilities[rows, index, None] * expert(tokens[rows])
             y = y.index_add(0, rows, answer.to(y.dtype))
 
-        shares = chosen.float().mean(0) / self.k
-        imbalance = len(self.experts) * (shares * probabilities.mean(0)).sum()
+        counts = torch.ones_like(probabilities[:, :1]) if real is None else real.reshape(-1, 1).float()
+        weights = counts / counts.sum().clamp(min=1)  # (tokens, 1), for a mean over the real ones
+        shares = (weights * chosen).sum(0) / self.k
+        imbalance = len(self.experts) * (shares * (weights * probabilities).sum(0)).sum()
         return y.view_as(x), self.balance_weight * imbalance
 
 

@@ -28,6 +28,7 @@ from .versions import cache_argument
 
 SMOOTHINGS = ("mle", "add_k", "kneser_ney")
 ABSENT = -1
+HIGHEST_ORDER = 1000
 
 
 def take(values: Tensor, places: Tensor) -> Tensor:
@@ -57,6 +58,7 @@ class NgramConfig(CourseConfig):
     def check(self) -> None:
         super().check()
         self.require_positive("order", "add_k")
+        self.require_at_most("order", HIGHEST_ORDER)
         if self.smoothing is not None:
             self.require_choice("smoothing", SMOOTHINGS)
         if self.ngram_counts and len(self.ngram_counts) != self.order:

@@ -68,9 +68,19 @@ class Stack(nn.Module):
             return mask
         queries = past + torch.arange(x.shape[1], device=x.device)
         keys = torch.arange(past + x.shape[1] if mask is None else mask.shape[-1], device=x.device)
-        bias = self.positions.score_bias(queries[:, None] - keys).to(x.dtype)
+        bias = self.score_bias(queries, keys, attention_mask).to(x.dtype)
         bias = bias + mask_as_bias(mask, self.config.is_causal, len(queries), len(keys), like=x)
         return bias.clamp(min=torch.finfo(x.dtype).min)
+
+    def score_bias(self, queries: Tensor, keys: Tensor, attention_mask: Tensor | None) -> Tensor:
+        """From their places in the row. Padding between two tokens adds nothing to their distance."""
+        if attention_mask is None or attention_mask.ndim != 2:
+            return self.positions.score_bias(queries[:, None] - keys)  # (heads, queries, keys)
+        counts = attention_mask.long().cumsum(1)
+        last = counts.shape[1] - 1  # a static cache has more keys than there are tokens yet
+        distances = counts[:, queries, None] - counts[:, None, keys.clamp(max=last)]  # (batch, queries, keys)
+        bias = self.positions.score_bias(distances.flatten(0, 1))
+        return bias.unflatten(-2, distances.shape[:2]).movedim(-3, 0)
 
     def run_blocks(
         self,

@@ -9,6 +9,8 @@ from .mlps import MLPS
 from .norms import NORMS
 from .positions import POSITIONS
 
+MOST_EXPERTS = 1024
+
 
 class TransformerConfig(CourseConfig):
     is_causal: ClassVar[bool]
@@ -68,6 +70,7 @@ class TransformerConfig(CourseConfig):
         self.require_positive("hidden_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads")
         self.require_positive("intermediate_size", "max_position_embeddings", "norm_eps", "norm_groups", "rope_theta")
         self.require_positive("num_experts", "num_experts_per_tok")
+        self.require_at_most("num_experts", MOST_EXPERTS)
         self.check_heads()
         self.require_multiple("num_attention_heads", of="num_key_value_heads")
         self.require_choice("norm_placement", ("pre", "post"))

@@ -97,6 +97,7 @@ def write_reports(folder: Path, rows: list[Contender], corpus: str, test: Docume
     columns = [name for name in vars(rows[0]) if name != "curve"]
     table = [[_flat(getattr(row, name)) for name in columns] for row in rows]
     write_table(folder / "results.csv", columns, table)
+    write_table(folder / "results.xlsx", columns, table)
 
     samples = [f"<dt>{escape(row.name)}</dt><dd>{escape(row.sample)}</dd>" for row in rows if row.sample]
     page = PAGE.format(

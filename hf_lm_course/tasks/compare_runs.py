@@ -10,6 +10,7 @@ from ..common.errors import Diverged, Interrupted, UserError
 from ..common.files import Json, to_json, write_text
 from ..common.options import (
     CompareOptions,
+    DecodingOptions,
     EvalOptions,
     LoadOptions,
     TrainOptions,
@@ -25,8 +26,9 @@ from ..common.terminal import log
 from ..corpus import ParallelCorpus
 from ..evaluation.likelihood import evaluate, excerpt
 from ..evaluation.pair_likelihood import evaluate_pairs
-from ..inference.generation import generate
+from ..inference.decoding import continue_ids
 from ..inference.loading import LanguageModel, load, load_tokenizer
+from ..inference.prompts import prompt_ids
 from ..inference.translation import translate_texts
 from ..models.base import FORMAT_VERSION
 from ..tokenization.build import KINDS
@@ -228,10 +230,14 @@ def _measure_on_pairs(loaded: LanguageModel, pairs: ParallelCorpus) -> Json:
     result = evaluate_pairs(loaded, pairs, EvalOptions())
     source, _ = next(iter(pairs))
     [translation] = translate_texts(loaded, [source], TranslationOptions()).texts
+    note = "has unknown tokens" if result.bits_per_byte is None else ""
+    if result.partly_scored:  # its loss, which is of another task, must rank it no more than its bits would
+        note = "scored some pairs only in part: raise max_position_embeddings"
+        result.loss = result.perplexity = None
     return asdict(result) | {
         "bleu_by_length": {group.name: group.bleu for group in result.bleu_by_length},
         "sample": f"{source} -> {translation}",
-        "note": "has unknown tokens" if result.bits_per_byte is None else "",
+        "note": note,
     }
 
 
@@ -248,7 +254,8 @@ def measure(loaded: LanguageModel, judged_on: Documents, seed: int) -> Json:
         return cells | {"note": "gives no probabilities"}
     result = evaluate(loaded, judged_on)
     cells |= asdict(result)
-    cells["sample"] = generate(loaded, min_new_tokens=12, max_new_tokens=30, seed=seed).text
+    briefly = DecodingOptions(min_new_tokens=12, max_new_tokens=30, seed=seed)
+    cells["sample"] = continue_ids(loaded, prompt_ids(loaded, ""), briefly).text
     if result.bits_per_byte is None or math.isinf(result.bits_per_byte):
         cells["note"] = "has unknown tokens" if result.unknown_rate else "gives some text a probability of zero"
     return cells

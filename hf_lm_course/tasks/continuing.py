@@ -18,7 +18,7 @@ from ..training.budget import Budget
 from ..training.identity import model_identity
 from ..training.objectives import MaskedToken, Objective
 from ..training.settings import OPTIMIZER_DEFAULTS, USUAL_PATIENCE, Values, make_settings, typed
-from .finetuning.settings import LARGE_MODEL
+from .finetuning.settings import is_large
 from .preset_choice import DEFAULT_PRESET
 from .recipe import refuse_what_cannot_train
 from .training_data import Documents
@@ -110,17 +110,17 @@ class Continuation(NeuralFamily):
 
     def default_values(self, changes: Values, documents: Documents) -> Values:
         preset = self.like.preset(DEFAULT_PRESET)
-        is_large = self.base.model.num_parameters() > LARGE_MODEL
-        optimizer = changes.get("optimizer", "adamw" if is_large or not self.base.is_ours else "muon")
+        large = is_large(self.base.model)
+        optimizer = changes.get("optimizer", "adamw" if large or not self.base.is_ours else "muon")
         self.like.adapt({}, {"optimizer": optimizer}, alone_on_cpu=False)  # which refuses one that it cannot use
         usual_rates = {"adamw": preset.adamw_rate, "muon": make_settings(preset.training).learning_rate}
-        rate = LARGE_MODEL_RATES[optimizer] if is_large else SHARE_OF_THE_PRESETS_RATE * usual_rates[optimizer]
+        rate = LARGE_MODEL_RATES[optimizer] if large else SHARE_OF_THE_PRESETS_RATE * usual_rates[optimizer]
         values = preset.training | OPTIMIZER_DEFAULTS[optimizer]
         values |= {"optimizer": optimizer, "learning_rate": rate, "warmup_steps": WARMUP_STEPS}
         values["softmax_samples"] = 0  # a sample would miss the few rivals that count for a trained model
         if self.base.context:
             values["sequence_length"] = self.base.context
-        if is_large or not self.base.is_ours:
+        if large or not self.base.is_ours:
             values["sequence_length"] = min(self.base.context or STOCK_SEQUENCE_LENGTH, STOCK_SEQUENCE_LENGTH)
             values |= {"batch_size": STOCK_ROWS, "mask_probability": BERTS_MASK_PROBABILITY}
         else:

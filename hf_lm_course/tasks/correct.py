@@ -14,6 +14,7 @@ from ..evaluation.unknown_words import report_unknown_rate
 from ..inference.loading import LanguageModel, ModelSource, load_model
 from ..inference.notices import quoted
 from ..inference.surprisal import text_log_probs
+from ..tokenization.words import with_a_capital
 from .word_list import JOINT, WORD, WordList, listed_form
 
 # What the model reads around a word.
@@ -98,7 +99,10 @@ def _written_like(typed: str, candidate: str) -> str:
     """The candidate with the writer's capital, and her own kinds of apostrophe and hyphen."""
     joints = iter(JOINT.findall(typed.replace("\u00ad", "")))
     word = JOINT.sub(lambda joint: next(joints, joint[0]), candidate)
-    return word.capitalize() if typed[0].isupper() else word
+    if not typed[0].isupper():
+        return word
+    small = typed[0].lower()  # `İ` gives two characters, from which no rule of case comes back to it
+    return typed[0] + word.removeprefix(small) if word.startswith(small) else with_a_capital(word)
 
 
 def _readings(typed: str, listed: WordList, cautious: bool) -> list[tuple[str, float]]:

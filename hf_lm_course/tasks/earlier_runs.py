@@ -3,6 +3,7 @@
 Its settings are in its record. What is not there is told by the record's `defaults`, which is 1 where it is missing.
 """
 
+import random
 from dataclasses import replace
 from typing import TypeVar
 
@@ -32,7 +33,20 @@ def split_seed(seed: int, record: Json) -> int:
 
 
 def values_as_begun(record: Json) -> Json | None:
-    """Under defaults 1, --normalize folded one apostrophe, and no space."""
-    if defaults_of(record) > 1 or not record["identity"].get("normalize"):
+    """Under defaults 1, a joiner cut a word, and --normalize folded one apostrophe and no space."""
+    if defaults_of(record) > 1:
         return record.get("values")
-    return record.get("values", {}) | {"folds": {"’": "'"}}
+    values = record.get("values", {}) | {"joiners": ""}
+    return values | {"folds": {"’": "'"}} if record["identity"].get("normalize") else values
+
+
+def rows_held_out_as_begun(rows: int, seed: int) -> set[int]:
+    """Under defaults 1, a fine-tuning held out rows, whatever their texts."""
+    return set(random.Random(seed).sample(range(rows), min(500, rows // 10)))
+
+
+def learnt_whole(new_weights: set[str], record: Json) -> set[str]:
+    """Under defaults 1, LoRA learnt only the last layer whole."""
+    if defaults_of(record) > 1:
+        return new_weights
+    return {name for name in new_weights if name.startswith(("classifier.", "score."))}

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from ..common.arrays import Scores
 from ..common.errors import UserError
@@ -13,33 +14,32 @@ from ..common.options import FilterOptions, Positive, coerce, takes_options
 from ..common.reading import extension, read_lines
 from ..common.tables import TABLES, checked_text
 from ..common.terminal import log
-from ..corpus.documents import batched
+from ..corpus.documents import batched, cut
 from ..corpus.named import local_path
 from ..inference.causal_scores import causal_log_probs
 from ..inference.loading import LanguageModel, ModelSource, load_model
-from ..tokenization.ids import TokenStream, boundaries, encode, tokens_of, unknown_id
+from ..inference.notices import unknown_words
+from ..tokenization.dropped import bytes_read
+from ..tokenization.ids import PIECE_CHARACTERS, stream_of, unknown_id
 
 BATCH_CHARACTERS = 200_000
 UNKNOWN_BITS_PER_BYTE = 8  # a model knows nothing of how a word outside its vocabulary is spelt
 
 
 def _spelling_bits(loaded: LanguageModel, text: str) -> int:
-    unknown = unknown_id(loaded.tokenizer)
-    words = [text[token.start : token.end] for token in tokens_of(loaded.tokenizer, text) if token.id == unknown]
-    return UNKNOWN_BITS_PER_BYTE * len("".join(words).encode())
+    words = (word for piece in cut(text, PIECE_CHARACTERS) for word in unknown_words(loaded.tokenizer, piece))
+    return UNKNOWN_BITS_PER_BYTE * sum(len(word.encode()) for word in words)
 
 
 def bits_per_byte(loaded: LanguageModel, texts: list[str], batch_size: int) -> Scores:
     """Of each text alone, as `eval` counts them."""
-    bos, eos = boundaries(loaded.tokenizer)
-    rows = encode(loaded.tokenizer, texts)
-    stream = TokenStream.of([[bos, *ids, eos] for ids in rows])
+    stream = stream_of(loaded.tokenizer, texts)
     log_probs = causal_log_probs(loaded, stream, batch_size)
     bits = -np.add.reduceat(log_probs, stream.offsets[:-1]) / math.log(2)
     has_unknown = np.logical_or.reduceat(stream.ids == unknown_id(loaded.tokenizer), stream.offsets[:-1])
     for row in np.flatnonzero(has_unknown):
         bits[row] += _spelling_bits(loaded, texts[row])
-    return bits / [len(text.encode()) for text in texts]
+    return bits / bytes_read(loaded.tokenizer, pa.array(texts, pa.large_string())).clip(min=1)
 
 
 @takes_options

@@ -77,6 +77,7 @@ def choose_preset(options: TrainOptions, corpus_bytes: int) -> str:
             return options.preset or DEFAULT_PRESET
         return fitting.fitted_preset({name: preset.needs_bytes for name, preset in timed.items()}, corpus_bytes)
 
+    assert options.minutes is not None
     device = pick_device(options.device)
     operations = 60 * options.minutes * process_count() * operations_per_second(device)
     smallest, *larger = timed

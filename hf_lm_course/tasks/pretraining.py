@@ -36,6 +36,7 @@ from .report import TrainResult, conclude
 from .training_data import (
     Documents,
     count_words,
+    pairs_that_fit,
     tokenize_documents,
 )
 from .watching import Callback, Watcher, tracked_pairs
@@ -217,7 +218,9 @@ class Pretraining:
 
     def judged_on(self, loaded: LanguageModel) -> Documents | None:
         """The held-out text to which this model gives a probability, if there is any."""
-        if loaded.is_causal or isinstance(self.held_out, ParallelCorpus):
+        if isinstance(self.held_out, ParallelCorpus):
+            return pairs_that_fit(self.held_out, self.recipe)
+        if loaded.is_causal:
             return self.held_out
         if loaded.is_masked and isinstance(self.held_out, Corpus):
             return excerpt(self.held_out, PSEUDO_LIKELIHOOD_BYTES)

@@ -15,7 +15,8 @@ from ..corpus import Corpus, ParallelCorpus
 from ..families import Family, NeuralFamily, Recipe, family_named
 from ..families.size import count_parameters, size_of
 from ..inference.loading import load_tokenizer
-from ..tokenization.build import KINDS, MASK, generic, wrap
+from ..inference.pair_ids import remember_pairs
+from ..tokenization.build import KINDS, MASK, cutter_of_words, generic, wrap
 from ..tokenization.folding import choose_folds
 from ..tokenization.ids import boundaries, frame, frame_as_source
 from ..tokenization.learn import learn_tokenizer
@@ -127,6 +128,7 @@ def make_tokenizer(family: Family, corpus: Corpus, options: TrainOptions, values
         min_count=getattr(family.make_config(values), "min_count", 1),
         least_pair_count=values.get("least_pair_count", 0),
         masked=family.sees_both_sides,
+        cutter=cutter_of_words(values["joiners"]) if kind == "word" and "joiners" in values else None,
     )
 
 
@@ -178,6 +180,8 @@ def make_recipe(
     if on_pairs and not config.is_encoder_decoder:  # it is used as if it came from `finetune --task complete`
         config.finetuned_for = "complete"
         frame_as_source(tokenizer)
+    if isinstance(corpus, ParallelCorpus):
+        remember_pairs(config, corpus.sources, corpus.direction)
     if hasattr(config, "max_position_embeddings"):
         if settings.sequence_length != config.max_position_embeddings:
             config.trained_positions = settings.sequence_length

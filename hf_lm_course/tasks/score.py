@@ -15,13 +15,14 @@ from ..common.tables import Row, Stimulus, column_key, is_table, stimuli_of
 from ..common.terminal import log
 from ..inference.loading import LanguageModel, ModelSource, load_model
 from ..inference.notices import note_unknown_words, tidily_spaced
-from ..inference.surprisal import Scored, TextScore, require_texts, score_texts
+from ..inference.surprisal import Scored, TextScore, require_texts, score_texts, score_whole
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 Unit = Literal["sentence", "word", "token"]
 Models = ModelSource | list[ModelSource]
+LONGEST_DETAILED_TEXT = 1_000_000  # characters. The details take some hundred times the room of their text
 SMALLEST_NOTED_BITS = 0.05
 
 
@@ -55,7 +56,7 @@ def score(
     """
     unit = coerce("by", by, Unit)
     stimuli = stimuli_of(texts, column, context_column)
-    results = score_stimuli(model, stimuli, options)
+    results = score_stimuli(model, stimuli, unit, options)
     if is_table(texts) and hasattr(texts, "iloc"):
         return _as_data_frame(texts, long_table(results, unit))
     return TextScores([result.scores for result in results], by=unit)
@@ -68,21 +69,37 @@ class ScoredStimulus:
     scores: TextScore
 
 
-def score_stimuli(model: Models, stimuli: Sequence[Stimulus], options: ScoreOptions) -> list[ScoredStimulus]:
+def score_stimuli(model: Models, stimuli: Sequence[Stimulus], by: Unit, options: ScoreOptions) -> list[ScoredStimulus]:
     if options.context and any(stimulus.context is not None for stimulus in stimuli):
         raise UserError("Give either --context, for all the texts, or --context-column.")
-    texts = [stimulus.text for stimulus in stimuli]
+    filled = [stimulus for stimulus in stimuli if stimulus.text or stimulus.row is None]
+    texts = [stimulus.text for stimulus in filled]
     require_texts(texts)  # before any model is loaded
-    contexts = [stimulus.context or options.context for stimulus in stimuli]
+    if by != "sentence" and max(map(len, texts)) > LONGEST_DETAILED_TEXT:
+        raise UserError(f"A text of over {LONGEST_DETAILED_TEXT:,} characters is scored only whole. Add --by sentence.")
+    if len(filled) < len(stimuli):
+        log.warning("%d row(s) have no text, and so get no score.", len(stimuli) - len(filled))
+    contexts = [stimulus.context or options.context for stimulus in filled]
     results = []
     for name, loaded in _named_models(model, options):
-        scored = score_texts(loaded, texts, contexts, options)
-        note_unknown_words(loaded.tokenizer, [scores.text for scores in scored if scores.unknown_tokens])
-        _note_spare_spaces(loaded, scored, contexts, options)
-        for number, scores in enumerate(scored, 1):
+        scored = iter(_score_and_note(loaded, texts, contexts, options))
+        for number, stimulus in enumerate(stimuli, 1):
+            scores = next(scored) if stimulus.text else TextScore("", math.nan, [], [], math.nan, loaded.is_masked, 0)
             scores.model = name
-            results.append(ScoredStimulus(number, stimuli[number - 1].row, scores))
+            results.append(ScoredStimulus(number, stimulus.row, scores))
     return results
+
+
+def _score_and_note(
+    loaded: LanguageModel, texts: list[str], contexts: list[str], options: ScoreOptions
+) -> list[TextScore]:
+    short = [row for row, text in enumerate(texts) if len(text) <= LONGEST_DETAILED_TEXT]
+    short_contexts = [contexts[row] for row in short]
+    detailed = score_texts(loaded, [texts[row] for row in short], short_contexts, options) if short else []
+    note_unknown_words(loaded.tokenizer, [*contexts, *(scores.text for scores in detailed if scores.unknown_tokens)])
+    _note_spare_spaces(loaded, detailed, short_contexts, options)
+    found = dict(zip(short, detailed, strict=True))
+    return [found.get(row) or score_whole(loaded, text, contexts[row], options) for row, text in enumerate(texts)]
 
 
 def _note_spare_spaces(
@@ -152,27 +169,33 @@ def _sentence_cells(scores: TextScore) -> Json:
     return {
         "log_prob": whole.log_prob,
         "surprisal": whole.surprisal,
-        "words": len(scores.words),
-        "tokens": len(scores.tokens),
+        "words": scores.word_count,
+        "tokens": scores.token_count,
         "unknown_tokens": scores.unknown_tokens,
     }
 
 
 def _unit_cells(scores: TextScore, by: Unit) -> Iterator[Json]:
-    if by == "sentence":
+    if not scores.text:  # a blank row of the table
+        yield dict.fromkeys(_sentence_cells(scores) if by == "sentence" else _cells_of(Scored("", 0, 0, 0), by, 0))
+    elif by == "sentence":
         yield _sentence_cells(scores)
-        return
-    for position, unit in enumerate(scores.words if by == "word" else scores.tokens, 1):
-        yield {
-            by: unit.text,
-            "start": unit.start,
-            "end": unit.end,
-            "log_prob": unit.log_prob,
-            "surprisal": unit.surprisal,
-            "entropy": unit.entropy,
-            "rank": unit.rank,
-            "position": position,
-        }
+    else:
+        for position, unit in enumerate(scores.words if by == "word" else scores.tokens, 1):
+            yield _cells_of(unit, by, position)
+
+
+def _cells_of(unit: Scored, by: Unit, position: int) -> Json:
+    return {
+        by: unit.text,
+        "start": unit.start,
+        "end": unit.end,
+        "log_prob": unit.log_prob,
+        "surprisal": unit.surprisal,
+        "entropy": unit.entropy,
+        "rank": unit.rank,
+        "position": position,
+    }
 
 
 def long_table(results: Sequence[ScoredStimulus], by: Unit) -> LongTable:
@@ -193,12 +216,13 @@ def long_table(results: Sequence[ScoredStimulus], by: Unit) -> LongTable:
     return table
 
 
-def with_their_columns(table: LongTable) -> tuple[list[str], list[list[object]]]:
+def with_their_columns(table: LongTable) -> tuple[list[object], list[list[object]]]:
     """The headings and the cells: those of the user's table first, if there is one, and then ours."""
     their_rows = [{} if stimulus.row is None else stimulus.row.cells for stimulus in table.stimuli]
     theirs = list(dict.fromkeys(name for cells in their_rows for name in cells))
     rows = [[*map(cells.get, theirs), *ours.values()] for cells, ours in zip(their_rows, table.rows, strict=True)]
-    return theirs + table.columns(theirs), rows
+    headings = next((stimulus.row.headings for stimulus in table.stimuli if stimulus.row), {})
+    return [*(headings.get(name, name) for name in theirs), *table.columns(theirs)], rows
 
 
 def _as_data_frame(frame: "DataFrame", table: LongTable) -> "DataFrame":

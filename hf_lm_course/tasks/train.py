@@ -7,7 +7,7 @@ from ..common.options import TrainOptions, takes_options
 from ..common.terminal import log
 from ..corpus import PairSource, ParallelCorpus, Source
 from ..families import Family, family_named
-from ..formats.hub import check_can_push, push
+from ..formats.hub import Destination, check_can_push, is_public, push
 from ..inference.loading import ModelSource
 from ..tokenization.build import KINDS
 from ..training.run import Run, open_run
@@ -62,8 +62,9 @@ def run_training(
     """A comparison gives its `chosen_preset`, so that a family's variants have one size, still fitted to the text."""
     family = family_named(options.model)
     options = on_its_device(options)
+    public = is_public(options.public, options.private)
     if options.push:
-        check_can_push(options.push, private=options.private)
+        check_can_push(Destination(options.push, public, options.overwrite))
     borrowed_tokenizer = None if options.tokenizer in KINDS else options.tokenizer
     inputs = [*corpus, *valid, from_, borrowed_tokenizer, options.plugin, tracked_pairs(options)]
 
@@ -92,7 +93,7 @@ def run_training(
         finish(run, trained.result, trained.interrupted)
 
     if options.push and run.writes:
-        published = push(out, options.push, private=options.private)
+        published = push(out, options.push, public=public, overwrite=options.overwrite)
         log.info("Published at %s", published.url)
     return trained.result
 

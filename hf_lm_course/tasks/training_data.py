@@ -1,7 +1,10 @@
 """What a run learns from: plain documents, or pairs of a source and a target."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
+
+import numpy as np
 
 from ..common.errors import UserError
 from ..common.options import RecipeOptions
@@ -18,7 +21,8 @@ from ..corpus import (
     split_parallel,
 )
 from ..families import FAMILIES, Family, Recipe
-from ..tokenization.ids import TokenStream, tokenize_corpus
+from ..inference.notices import note_unknown_words
+from ..tokenization.ids import TokenStream, tokenize_corpus, unknown_id
 from ..training.pairs import tokenize_pairs
 from ..training.settings import Values
 
@@ -54,7 +58,7 @@ def read_test(test: Given, options: RecipeOptions, like: Documents) -> Documents
     if test.source is None:
         raise UserError("--test-target holds the targets of --test. Give the file of their sources with --test.")
     if isinstance(like, ParallelCorpus):
-        return read_parallel(test.source, test.target, options, flag="--test-target", like=like)
+        return read_parallel(test.source, test.target, options, flag="--test-target", direction=like.direction)
     if test.target is not None:
         raise UserError("--test-target is for pairs, and the corpus is plain text. Give its targets with --target.")
     return read_corpus(test.source, replace(options, max_bytes=None))
@@ -81,6 +85,8 @@ def tokenize_documents(documents: Documents, recipe: Recipe) -> tuple[TokenStrea
     if isinstance(documents, Corpus):
         return tokenize_corpus(documents, recipe.tokenizer), {}
     stream = tokenize_pairs(documents, recipe.tokenizer)
+    if np.any(stream.ids == unknown_id(recipe.tokenizer)):
+        note_unknown_words(recipe.tokenizer, [text for pair in documents for text in pair])
     context = recipe.settings.sequence_length
     assert context is not None
     fits = stream.fits(context, recipe.config.is_encoder_decoder)
@@ -93,3 +99,11 @@ def tokenize_documents(documents: Documents, recipe: Recipe) -> tuple[TokenStrea
     skipped = int((~fits).sum())
     log.warning("%d pair(s) of %s %s. %s", skipped, documents.name, note, remedy)
     return stream.keeping(fits), documents.notes | {note: skipped}
+
+
+def pairs_that_fit(pairs: ParallelCorpus, recipe: Recipe) -> ParallelCorpus:
+    """Those that `tokenize_documents` keeps."""
+    assert recipe.settings.sequence_length is not None
+    stream = tokenize_pairs(pairs, recipe.tokenizer)
+    fits = stream.fits(recipe.settings.sequence_length, recipe.config.is_encoder_decoder)
+    return pairs if fits.all() else ParallelCorpus.store(compress(pairs, fits), pairs.name)

@@ -4,17 +4,19 @@ import os
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ..common.errors import UserError
 from ..common.files import Json, Location
 from ..common.options import TranslateOptions, takes_options
 from ..common.results import Result
-from ..common.tables import texts_of
 from ..common.terminal import log
+from ..corpus.pair_columns import Direction
 from ..corpus.parallel_readers import lines_match, read_side
 from ..evaluation.translation import LengthGroup, bleu_by_length, translation_scores
 from ..inference.loading import ModelSource, load_model
-from ..inference.pair_ids import require_translator, suggest_prefix
+from ..inference.notices import note_unknown_words
+from ..inference.pair_ids import direction_of, require_task, require_translator
 from ..inference.translation import translate_texts
 
 MOST_NAMED_LINES = 10
@@ -53,12 +55,14 @@ def translate(
     """
     if isinstance(texts, os.PathLike):
         raise UserError(f"To translate the lines of {texts}, pass it as file=.")
-    sources = texts_of(texts, options.source_column or "source")
-    if file is not None:
-        sources += read_side(file, "source", options)
-    references = None if reference is None else _references(reference, sources, options)
     loaded = require_translator(load_model(model, options), to="translate")
-    suggest_prefix(loaded, options.prefix, next(filter(str.strip, sources), ""))
+    direction = direction_of(loaded)
+    sources = read_side(texts, "source", options, direction)
+    if file is not None:
+        sources += read_side(Path(file), "source", options, direction)
+    references = None if reference is None else _references(reference, sources, options, direction)
+    require_task(loaded, options.prefix, sources)
+    note_unknown_words(loaded.tokenizer, sources)
 
     began = time.perf_counter()
     translated = translate_texts(loaded, sources, options)
@@ -73,13 +77,14 @@ def translate(
     return Translation(translated.texts, seconds, translated.notes, **vars(scores), bleu_by_length=by_length)
 
 
-def _references(reference: Location | Iterable[str], sources: list[str], options: TranslateOptions) -> list[str]:
+def _references(
+    reference: Location | Iterable[str], sources: list[str], options: TranslateOptions, direction: Direction | None
+) -> list[str]:
+    name = "the reference"
     if isinstance(reference, str | os.PathLike):
         name = os.fspath(reference)
-        references = read_side(reference, "target", options)
-    else:
-        name = "the reference"
-        references = texts_of(reference, options.target_column or "target")
+        reference = Path(reference)
+    references = read_side(reference, "target", options, direction)
     count = len(sources)
     if not lines_match(sources, references):
         raise UserError(

@@ -10,11 +10,12 @@ from functools import lru_cache
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from ..tokenization.words import key
+from ..tokenization.words import belongs_to_a_word, key
 
 APOSTROPHES = "'’ʼ"
 HYPHENS = "\\-\u2010\u2011\u00ad"  # the plain one, the typographer's, the non-breaking and the soft
-ACCENTS = "".join(mark for mark in map(chr, range(0x300, 0x2100)) if unicodedata.category(mark).startswith("M"))
+# The marks and the joiners, which `\w` leaves out.
+ACCENTS = "".join(mark for mark in map(chr, range(0x300, 0x20000)) if belongs_to_a_word(mark) and not mark.isalnum())
 JOINT = re.compile(f"[{APOSTROPHES}{HYPHENS}]")
 _LETTERS = rf"(?:[^\W\d_ʼ][{ACCENTS}]*)++"
 # `couldn't` and `well-known` are one word each, so that their pieces are never corrected apart.

@@ -10,6 +10,7 @@ from transformers import PreTrainedTokenizerBase, TokenizersBackend
 from ..models import CourseTokenizer
 from .folding import Folds, normalizer
 from .ids import frame
+from .words import JOINERS
 
 PAD = "[PAD]"
 UNK = "[UNK]"
@@ -36,7 +37,7 @@ CHAT_TEMPLATE = (
 # Letters, digits and punctuation stay apart, and a space joins what follows it.
 PIECES = r" ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{M}\p{N}]+|\s+(?!\S)|\s+"
 
-_LETTER = r"[\p{L}\p{M}\p{N}]"
+_LETTER = rf"[\p{{L}}\p{{M}}\p{{N}}{JOINERS}]"
 _CLITIC = rf"-(?i:t-)?(?i:je|tu|ils?|elles?|on|nous|vous|moi|toi|lui|leur|les?|la|en|y|ce|ci|là)(?!{_LETTER})"
 _PRONOUN = rf"{_CLITIC}(?=(?:{_CLITIC})*(?!-{_LETTER}))"  # only at the end of a word: not in arc-en-ciel
 WORDS = "|".join(
@@ -101,6 +102,11 @@ KINDS = {
         default_size=DEFAULT_BPE_SIZE,
     ),
 }
+
+
+def cutter_of_words(joiners: str) -> pre_tokenizers.PreTokenizer:
+    """That of the `word` kind, if only these joiners belong to a word."""
+    return pre_tokenizers.Split(Regex(WORDS.replace(JOINERS, joiners)), "removed", invert=True)
 
 
 def backend(kind: str, folds: Folds | None, model: models.Model | None = None) -> Tokenizer:

@@ -11,13 +11,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from filelock import FileLock
 from tokenizers import Tokenizer, models, processors
 from transformers import PreTrainedTokenizerBase
 
 from ..common.arrays import Flags, Ids, Indices
+from ..common.cache import cache_folder, entry_lock, is_cached, new_entries
 from ..common.errors import UserError, require_unicode
-from ..common.files import cache_folder, staging
 from ..corpus import Corpus
 from ..corpus.documents import batched, cut
 from .chunks import ChunkNumbering, Rows, flatten, one_ahead
@@ -70,11 +69,11 @@ def is_lossy(tokenizer: PreTrainedTokenizerBase, texts: Iterable[str]) -> bool:
     """Whether the tokenizer drops spacing or case, or folds a Unicode variant that these texts hold."""
 
     def confuses(*spellings: str) -> bool:
-        return len(set(map(tuple, encode(tokenizer, spellings)))) < len(spellings)
+        return len(set(map(tuple, tokenizer(list(spellings))["input_ids"]))) < len(spellings)
 
     if confuses("l'é a", "l'é  a", "L'é a"):
         return True
-    normalizer = plain_backend(tokenizer).normalizer
+    normalizer = tokenizer.backend_tokenizer.normalizer if hasattr(tokenizer, "backend_tokenizer") else None
     if normalizer is None or not confuses("l'é a", "l’é a", "l'e\u0301 a", "l'é\u00a0a"):
         return False
     pieces = (piece for text in texts for piece in cut(text, PIECE_CHARACTERS))
@@ -87,15 +86,22 @@ def _backend_of(tokenizer: PreTrainedTokenizerBase) -> Tokenizer:
     return tokenizer.backend_tokenizer
 
 
+def _changeable_state(backend: Tokenizer) -> object:
+    """Setting `src_lang`, for one, replaces the post-processor. A normalizer can hold a table too large to compare."""
+    steps = [backend.pre_tokenizer, backend.post_processor, backend.decoder]
+    normalized = backend.normalizer and backend.normalizer.normalize_str(" Ée\u0301’'\u00a0\u202f\u200bﬁ  中\n")
+    return len(backend.get_added_tokens_decoder()), normalized, [step and step.__getstate__() for step in steps]
+
+
 def per_tokenizer(derive: Callable[[PreTrainedTokenizerBase], Derived]) -> Callable[[PreTrainedTokenizerBase], Derived]:
-    """Keep a function's result for as long as its tokenizer lives, or until tokens are added to it."""
-    results: WeakKeyDictionary[PreTrainedTokenizerBase, tuple[int, Derived]] = WeakKeyDictionary()
+    """Keep a function's result for as long as its tokenizer lives, or until that is changed."""
+    results: WeakKeyDictionary[PreTrainedTokenizerBase, tuple[object, Derived]] = WeakKeyDictionary()
 
     @functools.wraps(derive)
     def cached(tokenizer: PreTrainedTokenizerBase) -> Derived:
-        added_tokens = len(_backend_of(tokenizer).get_added_tokens_decoder())
-        if tokenizer not in results or results[tokenizer][0] != added_tokens:
-            results[tokenizer] = (added_tokens, derive(tokenizer))
+        state = _changeable_state(_backend_of(tokenizer))
+        if tokenizer not in results or results[tokenizer][0] != state:
+            results[tokenizer] = (state, derive(tokenizer))
         return results[tokenizer][1]
 
     return cached
@@ -174,6 +180,14 @@ class TokenStream:
         return cls(*flatten(sequences))
 
 
+def stream_of(tokenizer: PreTrainedTokenizerBase, texts: list[str]) -> TokenStream:
+    """As `tokenize_corpus` would give it, without the cache."""
+    blocks = list(_encode_pieces(_cut_into_batches(texts), tokenizer))
+    starts = np.cumsum([0, *(len(ids) for ids, _ in blocks)])
+    ends = [start + document_ends for start, (_, document_ends) in zip(starts, blocks, strict=False)]
+    return TokenStream(np.concatenate([ids for ids, _ in blocks]), np.concatenate([[0], *ends]))
+
+
 def tokenize_corpus(corpus: Corpus, tokenizer: PreTrainedTokenizerBase) -> TokenStream:
     """Cached by the content of both. Of several processes, one tokenizes while the others wait."""
     bos, eos = boundaries(tokenizer)
@@ -181,9 +195,9 @@ def tokenize_corpus(corpus: Corpus, tokenizer: PreTrainedTokenizerBase) -> Token
     key = hashlib.sha256(content.encode()).hexdigest()[:24]
     ids_path = cache_folder() / f"ids-{key}.int32"
     offsets_path = cache_folder() / f"ids-{key}.offsets"
-    with FileLock(cache_folder() / f".{ids_path.name}.lock"):
-        if not (ids_path.exists() and offsets_path.exists()):
-            with staging(cache_folder()) as scratch:
+    with entry_lock(ids_path.name):
+        if not is_cached(ids_path.name, offsets_path.name):
+            with new_entries() as scratch:
                 _write_stream(corpus, tokenizer, scratch / ids_path.name, scratch / offsets_path.name)
     ids = np.memmap(ids_path, np.int32, "r")
     offsets = np.memmap(offsets_path, np.int64, "r")
@@ -240,9 +254,12 @@ def _cut_into_batches(documents: list[str]) -> Iterator[Pieces]:
 def _encode_blocks(corpus: Corpus, tokenizer: PreTrainedTokenizerBase) -> Iterator[tuple[Ids, Indices]]:
     """Stretches of the stream, each with the places where documents end in it."""
     if is_word_level(tokenizer):
-        yield from _encode_by_chunk(corpus, tokenizer)
-        return
-    for batch in batches_of_pieces(corpus):
+        return _encode_by_chunk(corpus, tokenizer)
+    return _encode_pieces(batches_of_pieces(corpus), tokenizer)
+
+
+def _encode_pieces(batches: Iterable[Pieces], tokenizer: PreTrainedTokenizerBase) -> Iterator[tuple[Ids, Indices]]:
+    for batch in batches:
         ids, offsets = flatten(encode(tokenizer, batch.texts.to_pylist()))
         yield _insert_boundaries(tokenizer, ids, offsets, batch.opens, batch.closes)
 

@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
-from filelock import FileLock
 from tokenizers import Tokenizer, pre_tokenizers, trainers
 
+from ..common.cache import cache_folder, entry_lock, is_cached, new_entries
 from ..common.errors import UserError
-from ..common.files import cache_folder, write_text
 from ..common.terminal import log
 from ..corpus import Corpus
 from ..corpus.documents import batched, cut
@@ -36,8 +35,12 @@ def learn_tokenizer(
     min_count: int = 1,
     least_pair_count: int = 0,
     masked: bool = False,
+    cutter: pre_tokenizers.PreTokenizer | None = None,
 ) -> CourseTokenizer:
-    """`min_count` is for the two kinds that are made of words, and `least_pair_count` for BPE. The result is cached."""
+    """`min_count` is for the two kinds that are made of words, and `least_pair_count` for BPE.
+
+    `cutter` takes the place of the kind's own way to cut words. The result is cached.
+    """
     vocab_size = vocab_size or KINDS[kind].default_size
     reserved = len(KINDS[kind].reserved_tokens)
     if vocab_size is not None and vocab_size <= reserved:
@@ -45,15 +48,18 @@ def learn_tokenizer(
     room = None if vocab_size is None else vocab_size - reserved
 
     splitter = backend(kind, folds)
+    splitter.pre_tokenizer = cutter or splitter.pre_tokenizer
     key = repr((corpus.fingerprint, splitter.to_str(), kind, vocab_size, min_count, least_pair_count))
     path = cache_folder() / f"tokenizer-{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
-    with FileLock(path.with_name(f".{path.name}.lock")):  # of several processes, one learns while the others wait
-        if path.exists():
+    with entry_lock(path.name):
+        if is_cached(path.name):
             return wrap(Tokenizer.from_file(str(path)), kind, masked)
         log.info("Learning a %s vocabulary from %s.", kind, corpus.name)
         tokens, merges = _learn(corpus, KINDS[kind], splitter, room, min_count, least_pair_count)
         tokenizer = assemble(kind, tokens, merges, folds)
-        write_text(path, tokenizer.to_str())
+        tokenizer.pre_tokenizer = cutter or tokenizer.pre_tokenizer
+        with new_entries() as scratch:
+            (scratch / path.name).write_text(tokenizer.to_str(), encoding="utf-8")
     return wrap(tokenizer, kind, masked)
 
 

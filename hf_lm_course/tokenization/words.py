@@ -12,12 +12,26 @@ from ..common.arrays import Flags, Ids
 from .ids import boundaries, is_word_level, per_tokenizer, plain_backend, unknown_id
 
 PART_OF_A_CHARACTER = "\ufffd"  # what a decoder writes for bytes that make no whole character
+JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}\N{WORD JOINER}\N{SOFT HYPHEN}"
 BYTE_TOKEN = re.compile("<0x[0-9A-F]{2}>")
 
 
 def key(word: str) -> str:
     """The form under which a word is looked up, whatever its case and however its accents are encoded."""
     return unicodedata.normalize("NFC", word).lower()
+
+
+def belongs_to_a_word(character: str) -> bool:
+    """Python's own tests leave out the marks, such as a separate accent or the vowels of Hindi, and the joiners."""
+    return bool(character) and (
+        character.isalnum() or character in JOINERS or unicodedata.category(character)[0] == "M"
+    )
+
+
+def with_a_capital(word: str) -> str:
+    """A letter stays as it is if its capital would not come back to it, as `ß` would become `Ss`."""
+    capital = word[:1].title()
+    return capital + word[1:] if capital.lower() == word[:1] else word
 
 
 def special_ids(tokenizer: PreTrainedTokenizerBase) -> set[int]:
@@ -70,7 +84,7 @@ def spaces_join_words(tokenizer: PreTrainedTokenizerBase) -> bool:
 
 
 def _is_letter(character: str) -> bool:
-    return character.isalnum() or character == PART_OF_A_CHARACTER
+    return belongs_to_a_word(character) or character == PART_OF_A_CHARACTER
 
 
 @per_tokenizer

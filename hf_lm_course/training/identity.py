@@ -3,10 +3,10 @@
 import hashlib
 import json
 
-import torch
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedTokenizerBase
 
 from ..common.files import Json
+from ..inference.integrity import WEIGHTS_HASH, weights_fingerprint
 from ..inference.loading import LanguageModel
 from ..tokenization.ids import copy_backend, plain_backend
 
@@ -38,20 +38,11 @@ def tokenizer_identity(tokenizer: PreTrainedTokenizerBase) -> Json:
     }
 
 
-def weights_fingerprint(model: PreTrainedModel) -> str:
-    digest = hashlib.sha256()
-    for name, tensor in sorted(model.state_dict().items()):
-        digest.update(f"{name} {tuple(tensor.shape)}".encode())
-        if tensor.numel():
-            digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
-    return digest.hexdigest()[:12]
-
-
 def model_identity(loaded: LanguageModel) -> Json:
     """It is taken from the model in memory, so a folder, a Hub id and a loaded pair are all known in one way."""
     config = json.loads(loaded.model.config.to_json_string(use_diff=False))
     return {
-        "the hash of the base model's weights": weights_fingerprint(loaded.model),
+        WEIGHTS_HASH: weights_fingerprint(loaded.model),
         "the hash of the base model's tokenizer": tokenizer_fingerprint(loaded.tokenizer),
         "base model's config": {name: value for name, value in config.items() if name not in INCIDENTAL_FIELDS},
     }

@@ -10,6 +10,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import ModelOutput
 
 from ..common.arrays import Flags, Indices
+from ..models.base import CourseModel
 from ..models.losses import IGNORE, SoftmaxSample, cross_entropy
 from ..models.rnn import RecurrentState
 from ..models.versions import cache_of
@@ -20,6 +21,7 @@ from .settings import TrainingSettings
 from .softmax_sampling import CandidateSampler
 
 DEFAULT_SEQUENCE_LENGTH = 128
+COEFFICIENTS = {"aux_loss": ("router_aux_loss_coef", "aux_loss_coef"), "z_loss": ("router_z_loss_coef", "z_loss_coef")}
 
 
 class Objective:
@@ -61,7 +63,7 @@ class Objective:
             for_the_loss = ("targets", *SoftmaxSample._fields)
             output = model(**{name: value for name, value in batch.items() if name not in for_the_loss})
             loss = cross_entropy(output.logits.flatten(0, -2), targets.flatten(), self.label_smoothing)
-        return with_auxiliary_gradient(loss, output, targets)
+        return with_auxiliary_gradient(loss, auxiliary_loss(output, unwrapped), targets)
 
 
 def arguments_of(batch: dict[str, Tensor]) -> dict[str, Tensor | SoftmaxSample]:
@@ -74,12 +76,24 @@ def arguments_of(batch: dict[str, Tensor]) -> dict[str, Tensor | SoftmaxSample]:
     return arguments
 
 
-def with_auxiliary_gradient(loss: Tensor, output: ModelOutput, targets: Tensor) -> Tensor:
-    """The same value as `loss`, but its gradient also follows the model's `aux_loss`, a mean for each token.
+def auxiliary_loss(output: ModelOutput, model: nn.Module) -> Tensor | None:
+    """Our models weigh theirs. A stock one gives each as it is, and keeps its coefficient apart."""
+    if isinstance(model, CourseModel):
+        return output.get("aux_loss")
+    terms = []
+    for name, value in output.items():
+        for ending, fields in COEFFICIENTS.items():
+            if name.endswith(ending) and isinstance(value, Tensor):
+                known = (getattr(owner, field, None) for owner in (model, model.config) for field in fields)
+                terms.append(value * next((coefficient for coefficient in known if coefficient is not None), 1))
+    return torch.stack(terms).sum() if terms else None
+
+
+def with_auxiliary_gradient(loss: Tensor, auxiliary: Tensor | None, targets: Tensor) -> Tensor:
+    """The same value as `loss`, but its gradient also follows the `auxiliary` one, a mean for each token.
 
     So a mixture of experts learns to balance them, while the loss that is reported stays comparable with any other's.
     """
-    auxiliary = output.get("aux_loss")
     if auxiliary is None:
         return loss
     summed = auxiliary * (targets != IGNORE).sum()
@@ -194,7 +208,7 @@ class TruncatedBackpropagation(NextToken):
             state = RecurrentState(self.carried[str(part)].to(targets.device))
         output = model(**arguments_of(batch), cache=state, use_cache=True)
         self.carried[str(part)] = cache_of(output).values.detach().float()
-        return with_auxiliary_gradient(output.loss, output, targets)
+        return with_auxiliary_gradient(output.loss, output.get("aux_loss"), targets)
 
 
 class MaskedToken(PackedRows):

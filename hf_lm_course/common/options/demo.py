@@ -10,5 +10,7 @@ from .loading import LoadOptions
 class DemoOptions(LoadOptions, CorpusOptions):
     pretrained: bool = False
     """Add three models from the Hub, 1.2 GB in all: SmolLM2 to chat, T5 to translate, and a multilingual BERT."""
+    share: bool = False
+    """Also open a public link, which asks for a generated password. A hosted notebook such as Colab always gets one."""
     no_starters: bool = False
     """Leave out the starter models."""

@@ -9,6 +9,8 @@ from .corpus import CorpusOptions, ParallelOptions
 from .loading import LoadOptions
 from .values import Count, Natural, NonNegative, Proportion, Seed
 
+Beams = Annotated[int, Ge(1), Le(1000)]
+
 
 @dataclass(kw_only=True)
 class ScoringOptions(LoadOptions):
@@ -24,7 +26,7 @@ class SourceOptions:
 
 @dataclass(kw_only=True)
 class TranslationOptions(SourceOptions):
-    beams: Count = 1
+    beams: Beams = 1
     """Above 1, search for the likeliest translation with this many beams."""
     length_penalty: Annotated[float, Ge(-10), Le(10)] = 1.0
     """A beam's log-probability is divided by its length to this power, so more favours longer translations."""
@@ -89,7 +91,7 @@ class DecodingOptions(LoadOptions):
     """One more rule, applied after the others: typical, eta, or a part of your own."""
     greedy: bool = False
     """Always take the likeliest token."""
-    beams: Count = 1
+    beams: Beams = 1
     """Above 1, search for the likeliest text with this many beams. A search with one beam is `greedy`."""
     seed: Seed | None = None
     """Makes sampling repeatable."""

@@ -64,8 +64,10 @@ class TrainOptions(RecipeOptions):
     """Keep a model that loads every so many steps; with log, at steps 1, 2, 4, 8 and so on."""
     push: str | None = None
     """Publish the trained model on the Hub, as owner/name."""
+    public: bool = False
+    """Let that repository be public."""
     private: bool = False
-    """Make that repository private, if it is new."""
+    """Keep it private, as it is by default."""
 
 
 @dataclass(kw_only=True)

@@ -7,25 +7,27 @@ These readers stand in for those of `datasets` and pandas, which turn the text "
 say on which line a file goes wrong.
 """
 
-from .files import RECORDS, TABLES, WORKBOOKS, read_cells, read_table, rows_under_header
+from .delimited import SEPARATORS
+from .files import TABLES, WORKBOOKS, Table, table_in
 from .numbers import is_number, read_numbers
 from .objects import is_dataset, is_table, refuse_splits, rows_of
-from .roles import ColumnChooser, MissingColumn, Role, names_column, read_columns, text_role
-from .rows import TITLE_HINT, Line, Row, column_key
+from .roles import ColumnChooser, MissingColumn, Role, read_columns, text_role
+from .rows import Dialect, Line, Row, column_key
 from .texts import Stimulus, checked_text, read_stimuli, stimuli_of, texts_of
 from .writing import as_delimited, check_table_name, write_table
 
 __all__ = [
-    "RECORDS",
+    "SEPARATORS",
     "TABLES",
     "WORKBOOKS",
-    "TITLE_HINT",
     "ColumnChooser",
+    "Dialect",
     "Line",
     "MissingColumn",
     "Role",
     "Row",
     "Stimulus",
+    "Table",
     "as_delimited",
     "check_table_name",
     "checked_text",
@@ -33,16 +35,13 @@ __all__ = [
     "is_dataset",
     "is_number",
     "is_table",
-    "names_column",
-    "read_cells",
     "read_columns",
     "read_numbers",
-    "read_table",
     "read_stimuli",
-    "stimuli_of",
     "refuse_splits",
     "rows_of",
-    "rows_under_header",
+    "stimuli_of",
+    "table_in",
     "text_role",
     "texts_of",
     "write_table",

@@ -1,148 +1,97 @@
-"""Text whose cells are parted by commas, semicolons or tabs."""
+"""Text whose cells are parted by tabs, semicolons or commas. The `csv` module does the work."""
 
 import csv
 import re
-from collections import deque
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from itertools import islice, tee
 from pathlib import Path
 
 from ..errors import UserError
-from ..reading import extension, read_lines
-from ..terminal import log
-from .rows import Line
+from ..reading import BYTE_ORDER_MARK, open_text, read_lines
+from .rows import Dialect, Line
 
-SAMPLE_LINES = 50
-ALL_CELLS_QUOTED = re.compile(r'"[^"]*"(\t"[^"]*")*\s*')
-DOUBLES_ITS_QUOTES = re.compile(r'"[^"]*(""[^"]*)+"')
-EXCEL_DELIMITER_LINE = re.compile(r"sep=([,;|\t])\s*")
+SEPARATORS = "\t;,"  # the commoner a mark is in prose, the later it comes
+ONE_COLUMN = "\x1f"  # a separator that no line holds
+FIRST_LINES = 100  # among which the header is looked for
+LONGEST_HEADER = 10_000  # characters
+REASON_TO_QUOTE = re.compile(r'[",;\t\n\0]|^ | $')
 csv.field_size_limit(2**31 - 1)
 
-NumberedCells = Iterator[tuple[int, list[str]]]  # each record, with the number of its last line
+
+class DelimitedFile:
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self.path = path
+        self.named_encoding = encoding
+        with open_text(path, encoding) as file:
+            self.encoding = file.encoding
+            self.has_mark = file.read(1) == BYTE_ORDER_MARK
+        self.head = [line[:LONGEST_HEADER] for line in islice(self.text_lines(self.encoding), FIRST_LINES)]
+
+    def text_lines(self, encoding: str | None) -> Iterator[str]:
+        """`csv` would end a row at a stray carriage return. So until the cells are cut, a null stands in for it."""
+        return (line.replace("\r", "\0") for line in read_lines(self.path, encoding))
+
+    def first_lines(self, separators: str) -> Iterator[Line]:
+        """Each of them, cut in each way. The way that makes the most cells comes first."""
+        for index, text in enumerate(self.head):
+            ways = []
+            for separator in separators:
+                cells = next(csv.reader(self.head[index:], delimiter=separator, skipinitialspace=True))
+                taken = separator if len(cells) > 1 else ONE_COLUMN
+                dialect = Dialect(taken, self.encoding, self.has_mark, is_spaced=f"{separator} " in text)
+                ways.append(Line(f"{self.path}, line {index + 1}", index, list(cells), dialect))
+            yield from sorted(ways, key=lambda line: -len(line.cells))
+
+    def lines_from(self, first: Line) -> Iterator[Line]:
+        """That line and all that follow, cut as it is."""
+        dialect = first.dialect
+        assert dialect is not None
+        is_quoted = dialect.separator in ",;" or _quotes_wrap_cells(
+            islice(self.text_lines(self.encoding), first.index, None), dialect.separator
+        )
+        reader = csv.reader(
+            islice(self.text_lines(self.named_encoding), first.index, None),
+            delimiter=dialect.separator,
+            quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE,
+            skipinitialspace=dialect.is_spaced or dialect.separator == " ",
+            strict=True,
+        )
+        try:
+            for cells in reader:
+                number = first.index + reader.line_num
+                exact: list[object] = [cell.replace("\0", "\r") for cell in cells]
+                yield Line(f"{self.path}, line {number}", number - 1, exact, dialect)
+        except csv.Error as error:
+            number = first.index + reader.line_num
+            raise UserError(f"{self.path}, line {number}: {error}. A quote is open, or the file is cut.") from None
 
 
-def delimited_lines(path: Path, encoding: str | None, comment: str | None) -> Iterator[Line]:
-    lines = read_lines(path, encoding)
-    if comment:  # a blank line in its place keeps the numbering
-        lines = ("\n" if line.startswith(comment) else line for line in lines)
+def _quotes_wrap_cells(lines: Iterable[str], separator: str) -> bool:
+    """Two customs share the formats with tabs and with one column. In a corpus, a quote is plain text.
 
-    head = []
-    for line in lines:
-        head.append(line)
-        if line.strip():
-            break
-    else:
-        return
-    first = head[-1]
-    following = list(islice(lines, SAMPLE_LINES))
-
-    declared = EXCEL_DELIMITER_LINE.fullmatch(first)
-    if declared:
-        head[-1] = "\n"
-        delimiter = declared[1]
-    else:
-        delimiter = _delimiter(path, [first, *following])
-
-    lines = chain(head, following, lines)
-    if delimiter == "\t" and not ALL_CELLS_QUOTED.fullmatch(first):
-        records = _tab_separated(lines, path)
-    else:
-        records = _quoted(lines, delimiter, path)
-    for number, cells in records:
-        if any(cell.strip() for cell in cells):
-            yield Line(f"{path}, line {number}", list(cells), delimiter)
-
-
-def _delimiter(path: Path, sample: list[str]) -> str:
-    """Tabs go before semicolons, and those before commas: the commoner a mark is in prose, the less it shows."""
-    unquoted = re.sub(r'"[^"]*"', "_", "".join(sample))
-    lines = [line for line in unquoted.split("\n") if line.strip()]
-    first = lines[0]
-    if "\t" in first or extension(path) == ".tsv":
-        return "\t"
-    if all(";" in line for line in lines):
-        return ";"
-    return max(",;", key=first.count)
-
-
-def _quoted(lines: Iterator[str], delimiter: str, path: Path) -> NumberedCells:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    A spreadsheet puts quotes around a cell, but only for a reason, or else around all, those of the header included.
+    """
+    lines, copy = tee(lines)
+    reader = csv.reader(lines, delimiter=separator, strict=True)
+    done = 0
+    quotes_all = False
     try:
         for cells in reader:
-            yield reader.line_num, cells
-    except csv.Error as error:
-        raise UserError(f"{path}, line {reader.line_num}: {error}. A quote is open, or the file is cut.") from None
-
-
-def _tab_separated(lines: Iterator[str], path: Path) -> NumberedCells:
-    """Two customs share this format. Corpora treat a quote as plain text, and spreadsheets put quotes around a cell
-    that holds a line break, a tab or a quote. So quotes wrap a cell only where there is such a reason for them.
-    """
-    source = _Lookahead(lines)
-    width = None
-    number = 0
-    warned = False
-    while (line := next(source.upcoming(), None)) is not None:
-        cells = _split_at_tabs(line)
-        length = 1
-        if any(cell.startswith('"') for cell in cells):
-            wrapped = _wrapped_record(source, width)
-            if wrapped:
-                cells, length = wrapped
-            else:
-                kept = any(cell.startswith('"') and not DOUBLES_ITS_QUOTES.fullmatch(cell) for cell in cells)
-                if kept and not warned:
-                    log.warning("%s, line %d: quotes that open a cell are kept as part of its text.", path, number + 1)
-                    warned = True
-                cells = [_unquote(cell) for cell in cells]
-        if width is None and line.strip():
-            width = len(cells)
-        source.advance(length)
-        number += length
-        yield number, cells
-
-
-def _wrapped_record(source: "_Lookahead", width: int | None) -> tuple[list[str], int] | None:
-    """The next record's cells and its number of lines, if it has a quoted cell that holds a line break or a tab."""
-    reader = csv.reader(source.upcoming(), delimiter="\t", strict=True)
-    try:
-        cells = next(reader)
+            written = list(islice(copy, reader.line_num - done))
+            quotes_all = quotes_all or (done == 0 and written[0].startswith('"'))
+            done = reader.line_num
+            if not quotes_all and not _has_reasons(cells, written, separator):
+                return False
     except csv.Error:
-        return None
-    width = width or len(cells)
-    if len(cells) != width:
-        return None
-    lines = [line for line in islice(source.upcoming(), reader.line_num) if line.strip()]
-    each_line_is_a_row = all(len(_split_at_tabs(line)) == width for line in lines)
-    tabs_prove_nothing = width == 1 and reader.line_num > 1
-    if each_line_is_a_row and not tabs_prove_nothing:
-        return None
-    return cells, reader.line_num
+        return False
+    return True
 
 
-def _split_at_tabs(line: str) -> list[str]:
-    return line.removesuffix("\n").split("\t")
-
-
-def _unquote(cell: str) -> str:
-    if DOUBLES_ITS_QUOTES.fullmatch(cell):
-        return cell[1:-1].replace('""', '"')
-    return cell
-
-
-class _Lookahead:
-    """Lines that can be looked at before they are taken."""
-
-    def __init__(self, lines: Iterator[str]) -> None:
-        self.lines = lines
-        self.waiting: deque[str] = deque()
-
-    def upcoming(self) -> Iterator[str]:
-        yield from self.waiting
-        for line in self.lines:
-            self.waiting.append(line)
-            yield line
-
-    def advance(self, count: int) -> None:
-        for _ in range(count):
-            self.waiting.popleft()
+def _has_reasons(cells: list[str], written: list[str], separator: str) -> bool:
+    record = "".join(written)
+    if '"' not in record:
+        return True
+    joins_whole_rows = len(written) > 1 and all(line.count(separator) == len(cells) - 1 > 0 for line in written)
+    has_needless = any(f'"{cell}"' in record and not REASON_TO_QUOTE.search(cell) for cell in cells if cell)
+    has_bare = any('"' in cell and cell.replace('"', '""') not in record for cell in cells)
+    return not (joins_whole_rows or has_needless or has_bare)

@@ -1,93 +1,121 @@
-"""From a file to its rows, by its extension."""
+"""From a file to its rows. The header is the first row that names the columns which the command needs."""
 
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..errors import UserError, first_line
-from ..reading import extension, open_bytes, read_lines
+from ..errors import UserError
+from ..reading import extension
 from ..terminal import log
-from .delimited import delimited_lines
-from .rows import TITLE_HINT, Line, Row
-from .workbook import workbook_lines
+from .delimited import SEPARATORS, DelimitedFile
+from .records import json_rows, parquet_rows
+from .rows import Line, Row
+from .workbook import Workbook
 
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 WORKBOOKS = (".xlsx", ".xlsm")
-RECORDS = (".parquet", *JSON_LINES)  # formats that always name their columns
+RECORDS = (".parquet", *JSON_LINES)
 TABLES = (".csv", ".tsv", *WORKBOOKS, *RECORDS)
 
-
-def read_table(path: Path, encoding: str | None = None) -> Iterator[Row]:
-    if extension(path) == ".parquet":
-        return _parquet_rows(path)
-    if extension(path) in JSON_LINES:
-        return _json_rows(path, encoding)
-    return rows_under_header(read_cells(path, encoding))
+IsHeader = Callable[[list[str]], bool]
 
 
-def read_cells(path: Path, encoding: str | None = None, comment: str | None = None) -> Iterator[Line]:
-    """The lines that are not blank, of a workbook or of delimited text. The first may or may not be a header."""
-    if extension(path) in WORKBOOKS:
-        return workbook_lines(path, comment)
-    return delimited_lines(path, encoding, comment)
+class Table:
+    """Any file, as a table. `is_header` says whether some names are those that a command needs."""
+
+    def __init__(self, path: Path, is_header: IsHeader, encoding: str | None, separators: str = SEPARATORS) -> None:
+        self.path = path
+        self.encoding = encoding
+        self.first_lines: list[Line] = []
+        if extension(path) not in RECORDS:
+            self.cells = Workbook(path) if extension(path) in WORKBOOKS else DelimitedFile(path, encoding)
+            self.first_lines = [line for line in self.cells.first_lines(separators) if not line.is_blank]
+        self.header = next((line for line in self.first_lines if is_header(line.texts())), None)
+
+    @property
+    def has_header(self) -> bool:
+        return self.header is not None or extension(self.path) in RECORDS
+
+    def is_regular(self) -> bool:
+        """Whether it has several columns, and as many cells in most rows. A line of prose may look like a header."""
+        if self.header is None or len(self.header.cells) < 2:
+            return False
+        below = [line for line in self.first_lines if line.index > self.header.index]
+        widths = {line.index: len(line.cells) for line in below if line.separator == self.header.separator}
+        as_wide = sum(width == len(self.header.cells) for width in widths.values())
+        return as_wide > 0.8 * len({line.index for line in below})
+
+    def rows(self) -> Iterator[Row]:
+        """Blank ones too, but for those at the end. With no header, the likeliest line stands in for it."""
+        if extension(self.path) == ".parquet":
+            return parquet_rows(self.path)
+        if extension(self.path) in JSON_LINES:
+            return json_rows(self.path, self.encoding)
+        if not self.first_lines:
+            return iter(())
+        return _rows_under_header(self.cells.lines_from(self.header or self.likeliest(self.first_lines[:15])))
+
+    def bare_lines(self, width: int = 2, comment: str | None = None) -> list[Line]:
+        """For a layout that has no header, and at least `width` cells: the lines that are not blank."""
+        lines = [line for line in self.first_lines if not (comment and line.texts()[0].startswith(comment))]
+        if not lines:
+            return []
+        way = self.likeliest(lines, width)
+        found = self.cells.lines_from(lines[0] if way.dialect is None else way._replace(index=lines[0].index))
+        return [line for line in found if not (line.is_blank or (comment and line.texts()[0].startswith(comment)))]
+
+    @staticmethod
+    def likeliest(lines: list[Line], width: int = 2) -> Line:
+        """The first of them that is cut by the separator that cuts the most. Of equals, the rarest in prose wins."""
+        several = [line for line in lines if sum(map(bool, line.texts())) >= width]
+
+        def rank(line: Line) -> tuple[int, int]:
+            cut_alike = sum(other.separator == line.separator for other in several)
+            return -cut_alike, f"{SEPARATORS} ".find(line.separator or "\t")
+
+        spaced_last = [line for line in several if line.separator != " "] or several
+        return min(spaced_last, key=rank, default=lines[0])
 
 
-def rows_under_header(lines: Iterable[Line]) -> Iterator[Row]:
-    """The first line names the cells of the others."""
-    lines = iter(lines)
-    header = next(lines, None)
-    if header is None:
-        return
+def _rows_under_header(lines: Iterator[Line]) -> Iterator[Row]:
+    header = next(lines)
     names = _column_names(header)
+    named = len(header.texts()) - [*map(bool, reversed(header.texts()))].index(True)
+    headings = dict(zip(names, header.cells, strict=True))
+    blank_rows: list[Row] = []
     for line in lines:
-        surplus = line.cells[len(names) :]
-        if len(line.cells) < len(names) or any(str(cell).strip() for cell in surplus):
+        if len(line.cells) > len(names) and any(line.texts()[named:]):
             raise UserError(
-                f"{line.place}: {len(line.cells)} cells under a header of {len(names)}. The file may be cut, a column "
-                f"may lack its name, or a cell may hold the delimiter without quotes. {TITLE_HINT}"
+                f"{line.place}: {len(line.cells)} cells under a header of {named}. A column may lack its name, or a "
+                "cell may hold the separator without quotes."
             )
-        if len(names) > 1 and line.cells == header.cells:  # as when files are pasted together
+        if named > 1 and line.cells == header.cells:  # as when files are pasted together
             log.warning("%s repeats the header, and is left out.", line.place)
             continue
-        yield Row(line.place, dict(zip(names, line.cells, strict=False)))
+        cells = dict.fromkeys(names, "") | dict(zip(names, line.cells, strict=False))
+        row = Row(line.place, cells, dialect=header.dialect, headings=headings)
+        if line.is_blank:
+            blank_rows.append(row)
+            continue
+        yield from blank_rows
+        blank_rows.clear()
+        yield row
 
 
 def _column_names(header: Line) -> list[str]:
-    names = header.texts()
-    # In delimited text, a cell past the last name betrays an unquoted delimiter. In a workbook it is just a note.
-    while header.delimiter and not names[-1]:
-        names.pop()
-    names = [name or f"unnamed {number}" for number, name in enumerate(names, 1)]
+    names = [name or f"unnamed {number}" for number, name in enumerate(header.texts(), 1)]
     if len({name.casefold() for name in names}) < len(names):
-        raise UserError(f"{header.place}: two columns have the same name. Rename one. {TITLE_HINT}")
+        raise UserError(f"{header.place}: two columns have the same name. Rename one.")
     return names
 
 
-def _json_rows(path: Path, encoding: str | None) -> Iterator[Row]:
-    expected = "JSON Lines holds one whole {...} object on each line."
-    for number, line in enumerate(read_lines(path, encoding), 1):
-        if not line.strip():
-            continue
-        place = f"{path}, line {number}"
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            reason = getattr(error, "msg", first_line(error))
-            raise UserError(f"{place}: cut short or not JSON ({reason}). {expected}") from None
-        if not isinstance(record, dict):
-            raise UserError(f"{place}: not an object. {expected}")
-        yield Row(place, record)
+def table_in(path: Path, is_header: IsHeader, encoding: str | None, is_asked_for: bool = False) -> Table | None:
+    """For the commands that also take plain text, which gives None. Excel saves a table with tabs as `.txt`.
 
-
-def _parquet_rows(path: Path) -> Iterator[Row]:
-    import pyarrow
-    import pyarrow.parquet
-
-    with open_bytes(path) as file:
-        try:
-            batches = pyarrow.parquet.ParquetFile(file).iter_batches(batch_size=1024)
-            records = (record for batch in batches for record in batch.to_pylist())
-            for number, record in enumerate(records, 1):
-                yield Row(f"{path}, row {number}", record)
-        except (pyarrow.ArrowException, UnicodeError) as error:
-            raise UserError(f"{path} is cut short or not a Parquet file ({first_line(error)})") from None
+    `is_asked_for` says that the user has named a column.
+    """
+    if extension(path) in TABLES:
+        return Table(path, is_header, encoding)
+    if not path.is_file():  # a pipe can be read only once
+        return None
+    table = Table(path, is_header, encoding)
+    return table if table.is_regular() or (is_asked_for and table.has_header) else None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import UserError
 from ..terminal import log
-from .files import read_table
+from .files import Table
 from .rows import Row, column_key, listed, no_such_column
 
 
@@ -29,7 +29,7 @@ class Role:
         """The columns that could play this role. A usual name goes before the synonyms."""
         columns = list(columns)
         if self.chosen:
-            return _named(columns, [self.chosen])
+            return [self.chosen] if self.chosen in columns else _named(columns, [self.chosen])
         for name in self.usual_names or [self.name]:
             found = _named(columns, [name])
             if found:
@@ -43,7 +43,7 @@ def _named(columns: list[str], names: Iterable[str]) -> list[str]:
 
 
 def text_role(column: str = "text") -> Role:
-    return Role("text", flag="--column", chosen=column)
+    return Role("text", flag="--column", chosen=None if column == "text" else column, synonyms=("texte", "phrase"))
 
 
 class ColumnChooser:
@@ -55,13 +55,19 @@ class ColumnChooser:
         self.last_report = ""
 
     def recognises(self, header: Sequence[str]) -> bool:
-        """Whether a first line names any role's column, and so is a header."""
+        """Whether a line names any role's column."""
         return self.has_flags or any(role.candidates(header) for role in self.roles)
 
-    def assign(self, rows: Iterable[Row], table: object) -> Iterator[Row]:
+    def is_header(self, names: Sequence[str]) -> bool:
+        """Whether a line names all the columns that are needed."""
+        return all(role.candidates(names) for role in self.roles if role.required or role.chosen)
+
+    def assign(self, rows: Iterable[Row], table: object, with_blank_rows: bool = False) -> Iterator[Row]:
         # In JSON Lines, each row has columns of its own.
         choices: dict[tuple[str, ...], dict[str, str]] = {}
         for row in rows:
+            if row.is_blank and not with_blank_rows:
+                continue
             header = tuple(row.cells)
             if header not in choices:
                 choices[header] = self._choose(row)
@@ -88,7 +94,7 @@ class ColumnChooser:
     def _report(self, choices: dict[tuple[str, ...], dict[str, str]], table: object) -> None:
         used = {column: role for columns in choices.values() for role, column in columns.items()}
         seen = dict.fromkeys(column for header in choices for column in header)
-        left = [column for column in seen if column not in used]
+        left = [column for column in seen if column not in used and not column.startswith("unnamed ")]
 
         report = "used " + ", ".join(f"{column!r} as {role}" for column, role in used.items())
         report += f"; left {listed(left)}."
@@ -103,9 +109,5 @@ class ColumnChooser:
 
 def read_columns(path: Path, roles: Sequence[Role], encoding: str | None = None) -> Iterator[Row]:
     """The rows of a table, whose cells are asked for by role: `row.text("good")`."""
-    return ColumnChooser(roles).assign(read_table(path, encoding), path)
-
-
-def names_column(line: str, column: str) -> bool:
-    """Whether a line of a .txt file is a header with this column. Excel saves tab-separated tables under that name."""
-    return column_key(column) in [column_key(cell.strip('"\n')) for cell in line.split("\t") if len(cell) < 200]
+    columns = ColumnChooser(roles)
+    return columns.assign(Table(path, columns.is_header, encoding).rows(), path)

@@ -10,42 +10,60 @@ from typing import NamedTuple
 
 from ..errors import UserError
 
-TITLE_HINT = "The first line must name the columns: remove any title above it."
 LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 MISSING_LABELS = ("NaN", "nan", "#N/A")  # "NA" and "None" may be real labels
 
 
 @lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
-    """The form under which a column is looked up: `acoustic_score` for ` Acoustic score`."""
-    name = unicodedata.normalize("NFC", name).strip().casefold()
-    return re.sub(r"[\s_-]+", "_", name)
+    """The form under which a column is looked up: `reference_score` for ` Référence score`."""
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", name))
+    return re.sub(r"[\s_-]+", "_", unaccented.strip().casefold())
 
 
 @dataclass
 class Unreadable:
     """A spreadsheet's cell that holds no value. It is a mistake only in a column that is used."""
 
+    text: str  # what the spreadsheet shows
     reason: str
 
     def __str__(self) -> str:
-        return f"<{self.reason}>"
+        return self.text
+
+
+class Dialect(NamedTuple):
+    """How a delimited file is written."""
+
+    separator: str
+    encoding: str = "utf-8"
+    has_mark: bool = False  # UTF-8's byte order mark, without which Excel garbles the accents
+    is_spaced: bool = False  # whether a space follows each separator
 
 
 class Line(NamedTuple):
     """The cells of a line, before any header gives them names."""
 
     place: str
+    index: int  # type: ignore[assignment]
     cells: list[object]
-    delimiter: str | None = None  # None in a workbook
+    dialect: Dialect | None = None  # None in a workbook
+
+    @property
+    def separator(self) -> str | None:
+        return self.dialect.separator if self.dialect else None
+
+    @property
+    def is_blank(self) -> bool:
+        return not any(self.texts())
 
     def texts(self) -> list[str]:
-        return ["" if cell is None else str(cell).strip() for cell in self.cells]
+        return [str(cell).strip() for cell in self.cells]
 
     def describe(self) -> str:
         """For messages: `3 cell(s) parted by ';'`."""
         count = f"{len(self.cells)} cell(s)"
-        return f"{count} parted by {self.delimiter!r}" if self.delimiter else count
+        return f"{count} parted by {self.separator!r}" if self.separator and len(self.cells) > 1 else count
 
 
 @dataclass
@@ -55,6 +73,12 @@ class Row:
     place: str  # for messages: "a.csv, line 3"
     cells: Mapping[str, object]  # every column, under the name that the table gives it
     columns: Mapping[str, str] | None = field(default=None, repr=False)  # role -> column, once roles are chosen
+    dialect: Dialect | None = field(default=None, repr=False)
+    headings: Mapping[str, object] = field(default_factory=dict, repr=False)  # column -> its heading as it was typed
+
+    @property
+    def is_blank(self) -> bool:
+        return all(cell is None or (isinstance(cell, str) and not cell.strip()) for cell in self.cells.values())
 
     def _column(self, name: str) -> str | None:
         if self.columns is not None:
@@ -100,5 +124,6 @@ def listed(columns: Collection[str]) -> str:
 
 
 def no_such_column(row: Row, name: str, flag: str) -> str:
-    remedy = f"Name the right one with {flag}. " if flag else ""
-    return f"{row.place}: there is no column {name!r}, only {listed(row.cells)}. {remedy}{TITLE_HINT}"
+    if flag:
+        return f"{row.place}: there is no column {name!r}, only {listed(row.cells)}. Name the right one with {flag}."
+    return f"{row.place}: there is no column {name!r}, only {listed(row.cells)}."

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import UserError
-from ..reading import extension, read_lines
+from ..reading import read_lines
 from ..terminal import log
-from .files import TABLES, read_table
+from .files import table_in
 from .objects import is_table, rows_of
-from .roles import ColumnChooser, Role, names_column, text_role
-from .rows import LONE_SURROGATE, Row
+from .roles import ColumnChooser, Role, text_role
+from .rows import LONE_SURROGATE, Row, column_key
 
 
 class Stimulus(NamedTuple):
@@ -19,18 +19,22 @@ class Stimulus(NamedTuple):
     row: Row | None = None  # if it comes from a table
 
 
+def _stimulus_columns(column: str, context_column: str | None) -> ColumnChooser:
+    roles = [text_role(column)]
+    if context_column:
+        roles.append(Role("context", flag="--context-column", chosen=context_column))
+    return ColumnChooser(roles)
+
+
 def read_stimuli(
     path: Path, column: str = "text", context_column: str | None = None, encoding: str | None = None
 ) -> list[Stimulus]:
     """A table's rows, or the lines of any other file."""
-    if extension(path) in TABLES:
-        return _stimuli_in_rows(read_table(path, encoding), column, context_column, path)
+    columns = _stimulus_columns(column, context_column)
+    if table := table_in(path, columns.is_header, encoding, is_asked_for=columns.has_flags):
+        return _stimuli_in_rows(table.rows(), columns, path)
     lines = [line.removesuffix("\n") for line in read_lines(path, encoding) if line.strip()]
-    if not lines:
-        return []
-    if column != "text" or context_column or names_column(lines[0], column):
-        if path.is_file() and "\t" in lines[0]:
-            return _stimuli_in_rows(read_table(path, encoding), column, context_column, path)
+    if columns.has_flags or (lines and column_key(lines[0][:20]) == column):
         raise UserError(
             f"{path} is read as one text on each line, with no header. If it is a table with a column {column!r}, "
             "rename it to .csv or .tsv."
@@ -42,22 +46,18 @@ def read_stimuli(
     return _trimmed([Stimulus(line) for line in lines], path)
 
 
-def _stimuli_in_rows(rows: Iterable[Row], column: str, context_column: str | None, table: object) -> list[Stimulus]:
-    """One for each row, so that results line up with the table."""
-    roles = [text_role(column)]
-    if context_column:
-        roles.append(Role("context", flag="--context-column", chosen=context_column))
-    stimuli = []
-    for row in ColumnChooser(roles).assign(rows, table):
-        if not row.text("text").strip():
-            raise UserError(f"{row.place}: there is nothing to score, since its {column!r} is empty.")
-        stimuli.append(Stimulus(row.text("text"), row.text("context") if context_column else None, row))
+def _stimuli_in_rows(rows: Iterable[Row], columns: ColumnChooser, table: object) -> list[Stimulus]:
+    """One for each row, blank ones included, so that results line up with the table."""
+    stimuli = [
+        Stimulus(row.text("text"), row.text("context") if "context" in row else None, row)
+        for row in columns.assign(rows, table, with_blank_rows=True)
+    ]
     return _trimmed(stimuli, table)
 
 
 def _trimmed(stimuli: list[Stimulus], place: object) -> list[Stimulus]:
     """A space at either end is a token that nobody sees. One at the start may be meant, after a context."""
-    indented = [stimulus.text for stimulus in stimuli if stimulus.text[0].isspace()]
+    indented = [stimulus.text for stimulus in stimuli if stimulus.text.rstrip()[:1].isspace()]
     if indented:
         log.warning(
             "%s: %d text(s), such as %r, start with a space, which is scored.", place, len(indented), indented[0][:40]
@@ -79,7 +79,7 @@ def stimuli_of(source: object, column: str = "text", context_column: str | None 
     """One text, several, or a table of them."""
     if is_table(source):
         name = f"the {type(source).__name__}"
-        return _stimuli_in_rows(rows_of(source, name), column, context_column, name)
+        return _stimuli_in_rows(rows_of(source, name), _stimulus_columns(column, context_column), name)
     if context_column:
         raise UserError("--context-column names a column of a table. For one context, use --context.")
     if isinstance(source, str):

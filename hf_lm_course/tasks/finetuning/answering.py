@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from ...common.errors import UserError
 from ...common.files import Json
@@ -17,7 +17,7 @@ from ...corpus.parallel_readers import Pair, PairReader
 from ...evaluation.translation import translation_scores
 from ...inference.decoding import continue_ids
 from ...inference.loading import LanguageModel
-from ...inference.pair_ids import decoder_opening, source_ids, target_ids
+from ...inference.pair_ids import decoder_opening, direction_of, remember_pairs, source_ids, target_ids
 from ...inference.translation import translate_texts
 from ...models.heads import IGNORE
 from ...tokenization.conversations import PLAIN_TEMPLATE, Message, chat_prompt_ids, conversation_ids, reply_frame
@@ -54,7 +54,6 @@ class Answering(Task[Record]):
     head = "AutoModelForCausalLM"
 
     def inherit(self, model: PreTrainedModel, base: PreTrainedModel) -> None:
-        model.load_state_dict(base.state_dict())
         model.generation_config = copy.deepcopy(base.generation_config)
 
 
@@ -64,7 +63,8 @@ class Complete(Answering[Pair]):
     def __init__(self, base: LanguageModel, options: FinetuneOptions) -> None:
         super().__init__(base, options)
         self.base = base
-        self.reader = PairReader(options)
+        self.reader = PairReader(options, direction_of(base))
+        self.sources: list[str] = []
         if base.is_encoder_decoder:
             self.head = "AutoModelForSeq2SeqLM"
 
@@ -74,9 +74,16 @@ class Complete(Answering[Pair]):
     def read_aligned(self, path: Path, target: Path) -> Iterator[Pair]:
         return without_blanks(self.reader.read(path, target), self.notes)
 
+    def texts(self, record: Pair) -> list[str]:
+        return list(record)
+
     def prepare(self, training: list[Pair]) -> None:
+        self.sources = [source for source, _ in training]
         if not self.base.is_encoder_decoder:
             frame_as_source(self.tokenizer)
+
+    def configure(self, config: PreTrainedConfig) -> None:
+        remember_pairs(config, self.sources, self.reader.columns.direction)
 
     def examples(self, record: Pair) -> Iterator[Example]:
         [source] = source_ids(self.base, record[:1])
@@ -150,6 +157,10 @@ class Chat(Answering[Dialogue]):
                 yield messages
             else:
                 self.notes["skipped, with an empty message or no answer"] += 1
+
+    def texts(self, record: Dialogue) -> list[str]:
+        questions = [message["content"] for message in record if message["role"] == "user"]
+        return ["\n".join(questions), *(message["content"] for message in record if message["role"] != "user")]
 
     def prepare(self, training: list[Dialogue]) -> None:
         self.tokenizer.chat_template = self.tokenizer.chat_template or PLAIN_TEMPLATE

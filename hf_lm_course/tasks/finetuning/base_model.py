@@ -12,7 +12,7 @@ from ...common.errors import UserError
 from ...common.files import Json, public_name
 from ...common.ownership import read_json
 from ...common.terminal import log
-from ...inference.loading import LanguageModel, ModelSource, load
+from ...inference.loading import LanguageModel, ModelSource, inherit_weights, load
 from ...inference.pair_ids import reads_sources
 from ...tokenization.ids import boundaries, copy_backend
 from ...training.identity import model_identity
@@ -62,8 +62,10 @@ def base_identity(base: LanguageModel, run: Run) -> Json:
     return identity
 
 
-def with_head(base: LanguageModel, task: Task[Record], name: str, dropout: float | None) -> PreTrainedModel:
-    """A new model with the base's weights, and the head that the task needs."""
+def with_head(
+    base: LanguageModel, task: Task[Record], name: str, dropout: float | None
+) -> tuple[PreTrainedModel, set[str]]:
+    """A new model with the base's weights and the head that the task needs; and the names of its new weights."""
     config = copy.deepcopy(base.model.config)
     config.finetuned_for = name
     config.pad_token_id = task.tokenizer.pad_token_id
@@ -79,4 +81,4 @@ def with_head(base: LanguageModel, task: Task[Record], name: str, dropout: float
     except ValueError:
         raise UserError(f"{base.name} cannot learn --task {name}: that takes {NEEDED_MODELS[name]}.") from None
     task.inherit(model, base.model)
-    return model
+    return model, inherit_weights(model, base.model)

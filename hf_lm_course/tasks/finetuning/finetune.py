@@ -17,6 +17,8 @@ from ...common.terminal import log
 from ...corpus.named import local_path
 from ...formats.folder import write_model
 from ...inference.loading import LanguageModel, ModelSource
+from ...inference.notices import note_unknown_words
+from ...tokenization.words import key
 from ...training.budget import choose_budget
 from ...training.examples import Examples
 from ...training.identity import fingerprint
@@ -25,12 +27,13 @@ from ...training.loop import Loop
 from ...training.run import open_run
 from ...training.runtime import start_runtime
 from ...training.settings import FREE_ON_RESUME, make_settings
+from ..earlier_runs import SPLIT_SEED, defaults_of, learnt_whole, rows_held_out_as_begun
 from ..report import TrainResult, conclude, finish
 from .answering import Chat, Complete
 from .base_model import base_identity, load_base, with_head
 from .labelling import Classify, Tag
 from .lora import save_adapter, with_lora
-from .settings import choose_values, default_budget
+from .settings import choose_values, default_budget, is_large
 from .task import Record, Task
 
 TASKS: dict[str, type[Task[Any]]] = {"tag": Tag, "classify": Classify, "complete": Complete, "chat": Chat}
@@ -51,6 +54,10 @@ class Splits(Generic[Record]):
     training: list[Record]
     validation: list[Record]
     test: list[Record]  # empty, unless the user gave a file
+
+    @property
+    def all(self) -> list[Record]:
+        return self.training + self.validation + self.test
 
     @property
     def judged_on(self) -> list[Record]:
@@ -76,7 +83,9 @@ def finetune(
     For pairs in two line-aligned files, `target`, `valid_target` and `test_target` are the second ones.
     """
     name = coerce("task", task, FinetuneTask)
-    with open_run(out, options, inputs=[model, data, valid, test, target, valid_target, test_target]) as run:
+    with open_run(
+        out, options, inputs=[model, data, valid, test, target, valid_target, test_target, options.plugin]
+    ) as run:
         run.expect(task=name)
         base = load_base(model, name, options.trust_remote_code)
         identity = base_identity(base, run)
@@ -84,13 +93,17 @@ def finetune(
         settings = make_settings(values)
 
         job = TASKS[name](base, options)
-        splits = _read_splits(job, Files(data, target), Files(valid, valid_target), Files(test, test_target))
+        splits = _read_splits(
+            job, Files(data, target), Files(valid, valid_target), Files(test, test_target), run.record
+        )
+        note_unknown_words(job.tokenizer, [text for record in splits.all for text in job.texts(record)])
         job.prepare(splits.training)
         needed = (BYTES_PER_FROZEN_WEIGHT if options.lora else BYTES_PER_WEIGHT) * base.model.num_parameters()
         require_memory(needed, "Fine-tuning this model", "Choose a smaller one.", str(pick_device(options.device)))
-        network = with_head(base, job, name, values.get("dropout"))
+        network, new_weights = with_head(base, job, name, values.get("dropout"))
+        new_weights = learnt_whole(new_weights, run.record)
         if options.lora:
-            with_lora(network, values["lora_rank"], options.seed)
+            with_lora(network, new_weights, values["lora_rank"], options.seed)
 
         objective = _objective(job, splits.training, settings.batch_size, options.seed)
         if objective is None:
@@ -101,7 +114,7 @@ def finetune(
         runtime = start_runtime(options, settings, network.config, str(run.out))
         before = _measure(job, network, splits) if name == "chat" and run.writes else {}
         learner = GradientLearner(runtime, network, objective, validation, settings, options.seed)
-        fixed_values = {key: value for key, value in values.items() if key not in FREE_ON_RESUME}
+        fixed_values = {field: value for field, value in values.items() if field not in FREE_ON_RESUME}
         identity |= {
             "task": name,
             "--lora": options.lora,
@@ -109,20 +122,20 @@ def finetune(
             "data": fingerprint(repr(splits.training)),
             "validation": fingerprint(repr(splits.validation)),
         }
-        budget = choose_budget(options, run, default_budget(name, network.num_parameters()))
-        run.begin(identity | fixed_values, values=fixed_values, budget=asdict(budget))
+        budget = choose_budget(options, run, default_budget(name, is_large(base.model)))
+        run.begin(identity | fixed_values, values=fixed_values, budget=asdict(budget), defaults=defaults_of(run.record))
         outcome = Loop(learner, runtime, run, budget, settings, options.save_every).fit()
 
         result = conclude(run, network, outcome)
         result.notes = notes
         if run.writes:
-            tuned = with_head(base, job, name, values.get("dropout"))  # free of Accelerate's wrappers
-            adapted = with_lora(tuned, values["lora_rank"], options.seed) if options.lora else None
+            tuned, _ = with_head(base, job, name, values.get("dropout"))  # free of Accelerate's wrappers
+            adapted = with_lora(tuned, new_weights, values["lora_rank"], options.seed) if options.lora else None
             tuned.load_state_dict(outcome.weights)
             if splits.judged_on and not outcome.interrupted:
                 result.metrics = {"split": "test" if test else "validation", "examples": len(splits.judged_on)}
                 result.metrics |= _measure(job, tuned, splits)
-                result.metrics |= {f"{key}_before": value for key, value in before.items()}
+                result.metrics |= {f"{metric}_before": value for metric, value in before.items()}
             sections = {
                 "Data": {"file": public_name(data), "examples": len(splits.training)},
                 "Results": result.metrics,
@@ -137,18 +150,28 @@ def finetune(
         return finish(run, result, outcome.interrupted)
 
 
-def _read_splits(task: Task[Record], data: Files, valid: Files, test: Files) -> Splits[Record]:
+def _read_splits(task: Task[Record], data: Files, valid: Files, test: Files, saved: Json) -> Splits[Record]:
     """With no `valid`, a tenth of the data is held out."""
     records = _read(task, data)
     if not any(valid):
-        count = min(MOST_HELD_OUT, len(records) // 10)
-        held_out = set(random.Random(task.options.seed).sample(range(len(records)), count))
+        if defaults_of(saved) > 1:
+            held_out = _held_out([task.texts(record)[0] for record in records])
+        else:
+            held_out = rows_held_out_as_begun(len(records), task.options.seed)
         training = [record for index, record in enumerate(records) if index not in held_out]
         validation = [records[index] for index in sorted(held_out)]
     else:
         training = records
         validation = [] if str(valid.data).lower() == "none" else _read(task, valid)
     return Splits(training, validation, _read(task, test) if any(test) else [])
+
+
+def _held_out(texts: list[str]) -> set[int]:
+    """The rows of a tenth of the distinct texts. A text on both sides would make validation reward memory."""
+    forms = [" ".join(key(text).split()) for text in texts]
+    distinct = list(dict.fromkeys(forms))
+    chosen = set(random.Random(SPLIT_SEED).sample(distinct, min(MOST_HELD_OUT, len(distinct) // 10)))
+    return {row for row, form in enumerate(forms) if form in chosen}
 
 
 def _read(task: Task[Record], files: Files) -> list[Record]:

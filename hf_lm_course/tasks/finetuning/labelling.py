@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from transformers import PreTrainedConfig, PreTrainedModel
+from transformers import PreTrainedConfig
 
 from ...common.errors import UserError
 from ...common.files import Json
@@ -21,6 +22,7 @@ from .task import Record, Task
 
 Labelled = tuple[str, str]  # a text and its label
 Sentence = list[Tagged]
+Span = tuple[int, int]
 
 
 def accuracy(predictions: list[str], references: list[str]) -> float:
@@ -49,9 +51,6 @@ class Labelling(Task[Record]):
         config.label2id = {label: index for index, label in enumerate(self.labels)}
         config.problem_type = self.problem_type
 
-    def inherit(self, model: PreTrainedModel, base: PreTrainedModel) -> None:
-        model.base_model.load_state_dict(base.base_model.state_dict(), strict=False)  # one may lack BERT's pooler
-
     def target(self, label: str) -> int:
         if label in self.labels:
             return self.labels.index(label)
@@ -64,7 +63,8 @@ class Classify(Labelling[Labelled]):
     problem_type = "single_label_classification"
 
     def read(self, path: Path) -> Iterator[Labelled]:
-        label_role = Role("label", flag="--label-column", chosen=self.options.label_column)
+        chosen = None if self.options.label_column == "label" else self.options.label_column
+        label_role = Role("label", "--label-column", chosen, synonyms=("étiquette", "classe", "catégorie"))
         for row in read_columns(path, [text_role(self.options.column), label_role], self.options.encoding):
             text = row.text("text")
             label = row.label("label")
@@ -72,6 +72,9 @@ class Classify(Labelling[Labelled]):
                 yield text, label
             else:
                 self.notes["skipped, with an empty text or label"] += 1
+
+    def texts(self, record: Labelled) -> list[str]:
+        return [record[0]]
 
     def prepare(self, training: list[Labelled]) -> None:
         self.labels = sorted({label for _, label in training})
@@ -115,6 +118,9 @@ class Tag(Labelling[Sentence]):
     def read(self, path: Path) -> Iterator[Sentence]:
         return read_conllu(path, self.options.encoding)
 
+    def texts(self, record: Sentence) -> list[str]:
+        return [_as_written(record)[0]]
+
     def prepare(self, training: list[Sentence]) -> None:
         self.labels = sorted({token.tag for sentence in training for token in sentence})
 
@@ -122,19 +128,33 @@ class Tag(Labelling[Sentence]):
         for aligned in self._align(record):
             yield aligned.example
 
+    def _pieces(self, text: str, spans: list[Span]) -> tuple[list[int], list[Span]]:
+        """Their ids and their places. A piece has one tag, so the text is cut wherever one would join two tokens."""
+        backend = plain_backend(self.tokenizer)
+        encoding = backend.encode(text)
+        unspaced = [start for (_, end), (start, _) in pairwise(spans) if start == end]
+        if not any(left < border < right for border in unspaced for left, right in encoding.offsets):
+            return encoding.ids, encoding.offsets
+        starts = [0, *unspaced]
+        parts = [text[start:end] for start, end in pairwise([*starts, len(text)])]
+        encoding = backend.encode(parts, is_pretokenized=True)
+        shifts = [0 if part is None else starts[part] for part in encoding.word_ids]
+        places = zip(shifts, encoding.offsets, strict=True)
+        return encoding.ids, [(shift + left, shift + right) for shift, (left, right) in places]
+
     def _align(self, sentence: Sentence) -> Iterator[Aligned]:
         """A sentence that is too long goes in halves."""
         text, spans = _as_written(sentence)
-        encoding = plain_backend(self.tokenizer).encode(text)
-        if len(encoding) > self.context and len(sentence) > 1:
+        ids, offsets = self._pieces(text, spans)
+        if len(ids) > self.context and len(sentence) > 1:
             self.notes[f"split in two, being over the model's {self.context} tokens"] += 1
             middle = len(sentence) // 2
             yield from self._align(sentence[:middle])
             yield from self._align(sentence[middle:])
             return
 
-        ids = encoding.ids[: self.context]
-        offsets = encoding.offsets[: self.context]
+        ids = ids[: self.context]
+        offsets = offsets[: self.context]
         targets = [IGNORE] * len(ids)
         first_pieces = []
         for token, (start, end) in zip(sentence, spans, strict=True):
@@ -162,7 +182,7 @@ class Tag(Labelling[Sentence]):
         }
 
 
-def _as_written(sentence: Sentence) -> tuple[str, list[tuple[int, int]]]:
+def _as_written(sentence: Sentence) -> tuple[str, list[Span]]:
     """The sentence's text, and the span of each token in it."""
     text = ""
     spans = []

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,43 +10,52 @@ from transformers import PreTrainedModel
 
 from ...common.devices import seeded
 from ...common.errors import UserError
+from ...common.files import to_json, write_text
+from ...common.pretrained import is_packaged
+from ...inference.adapters import BASE_RECORD
+from ...inference.integrity import WEIGHTS_HASH, weights_fingerprint
 from ...inference.loading import LanguageModel
 
 if TYPE_CHECKING:
     from peft import PeftModel
 
 ADAPTER_FOLDER = "adapter"
-NEW_HEADS = ("classifier", "score")  # these have all to learn, so they learn whole
 
 
-def with_lora(model: PreTrainedModel, rank: int, seed: int) -> "PeftModel":
-    """It changes `model` itself."""
+def with_lora(model: PreTrainedModel, new_weights: Collection[str], rank: int, seed: int) -> "PeftModel":
+    """It changes `model` itself. The layers that hold `new_weights` have all to learn, so they learn whole."""
     from peft import LoraConfig, get_peft_model  # importing it takes a while
 
     if not getattr(model.config, "num_attention_heads", None):
         raise UserError("--lora adapts the matrices of a Transformer. Fine-tune a recurrent model whole.")
-    heads = [name for name in NEW_HEADS if hasattr(model, name)]
+    new_layers = sorted({_layer_of(model, name) for name in new_weights})
     settings = LoraConfig(
         r=rank,
         lora_alpha=2 * rank,
         target_modules="all-linear",
-        exclude_modules=heads or None,
-        modules_to_save=heads or None,
+        exclude_modules=new_layers or None,
+        modules_to_save=new_layers or None,
         fan_in_fan_out=any(type(module).__name__ == "Conv1D" for module in model.modules()),  # GPT-2's layout
     )
     with seeded(seed):
         return get_peft_model(model, settings)
 
 
+def _layer_of(model: PreTrainedModel, weight: str) -> str:
+    """A whole head, or a layer within the backbone."""
+    return weight.rpartition(".")[0] if weight.startswith(f"{model.base_model_prefix}.") else weight.partition(".")[0]
+
+
 def save_adapter(adapted: "PeftModel", base: LanguageModel, scratch: Path) -> None:
     """The adapter alone, with the config and the tokenizer that the task has changed."""
     folder = scratch / ADAPTER_FOLDER
-    location = base.model.name_or_path
+    location = base.name if is_packaged(base.name) or os.path.isdir(base.name) else base.model.name_or_path
     adapted.active_peft_config.base_model_name_or_path = (
         os.path.abspath(location) if os.path.isdir(location) else location
     )
     adapted.save_pretrained(str(folder), save_embedding_layers=False)
     (folder / "README.md").unlink()  # PEFT's blank form
+    write_text(folder / BASE_RECORD, to_json({WEIGHTS_HASH: weights_fingerprint(base.model)}))
     config = copy.deepcopy(adapted.config)
     config.architectures = [type(adapted.get_base_model()).__name__]
     config.to_json_file(folder / "config.json")

@@ -1,13 +1,21 @@
 """The training settings of a fine-tuning: gentler than those of pretraining, and more so for a large model."""
 
+from typing import Annotated
+
+from annotated_types import Ge, Le
+from torch import nn
+from transformers import PreTrainedModel
+
 from ...common.errors import UserError
 from ...common.files import Json
-from ...common.options import Count, FinetuneOptions, Fraction, assignments, field_types
+from ...common.options import FinetuneOptions, Fraction, assignments, field_types
 from ...inference.loading import LanguageModel
 from ...training.budget import Budget
-from ...training.settings import OPTIMIZER_DEFAULTS, TrainingSettings, typed
+from ...training.settings import OPTIMIZER_DEFAULTS, USUAL_PATIENCE, TrainingSettings, typed
 
 LARGE_MODEL = 20_000_000  # parameters: such a model knows much, and gentle steps keep it so
+LARGE_NETWORK = 10_000_000  # of those, the ones that compute each token
+MOST_LORA_RANK = 4096
 LARGE_MODEL_RATES = {"adamw": 3e-5, "muon": 1e-4}
 SMALL_MODEL_ADAMW_RATE = 1e-3
 SMALL_MODEL_MUON_RATES = {"tag": 0.005, "classify": 0.003, "complete": 0.01, "chat": 0.002}
@@ -27,6 +35,16 @@ ONLY_FOR_PRETRAINING = {
 NOT_FOR_RECURRENT_MODELS = {"compile", "gradient_checkpointing"}
 
 
+def is_large(model: PreTrainedModel) -> bool:
+    """A table, of which a token reads one row, adds to the count and not to the network. Nor does an idle expert."""
+    tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
+    if (head := model.get_output_embeddings()) is not None:
+        tables.add(head.weight)
+    idle = sum(module.idle_parameters() for module in model.modules() if hasattr(module, "idle_parameters"))
+    network = sum(weight.numel() for weight in model.parameters() if weight not in tables) - idle
+    return model.num_parameters() > LARGE_MODEL and network > LARGE_NETWORK
+
+
 def choose_values(base: LanguageModel, task: str, options: FinetuneOptions, saved: Json) -> Json:
     """The training settings, and dropout: the rest of a trained model's config is fixed.
 
@@ -40,11 +58,11 @@ def choose_values(base: LanguageModel, task: str, options: FinetuneOptions, save
     if base.is_ours:
         types["dropout"] = Fraction
     if options.lora:
-        types["lora_rank"] = Count
+        types["lora_rank"] = Annotated[int, Ge(1), Le(MOST_LORA_RANK)]
         values["lora_rank"] = LORA_RANK
     chosen = typed(assignments(options.set), types, "finetune")
 
-    large = base.model.num_parameters() > LARGE_MODEL
+    large = is_large(base.model)
     optimizer = chosen.get("optimizer", "adamw" if large or options.lora else "muon")
     if optimizer == "sgd":
         raise UserError("optimizer=sgd is Word2Vec's kernel. Use muon or adamw.")
@@ -62,6 +80,8 @@ def choose_values(base: LanguageModel, task: str, options: FinetuneOptions, save
         values["label_smoothing"] = 0.1
     if base.is_ours and task != "complete":
         values["dropout"] = 0.1
+    if not saved:
+        values["patience"] = USUAL_PATIENCE
     return values | OPTIMIZER_DEFAULTS[optimizer] | saved | chosen
 
 
@@ -73,7 +93,7 @@ def _learning_rate(optimizer: str, task: str, large: bool) -> float:
     return SMALL_MODEL_MUON_RATES[task]
 
 
-def default_budget(task: str, parameters: int) -> Budget:
-    if task == "tag" and parameters <= LARGE_MODEL:
+def default_budget(task: str, large: bool) -> Budget:
+    if task == "tag" and not large:
         return Budget(epochs=SMALL_TAGGER_EPOCHS)
     return Budget(epochs=DEFAULT_EPOCHS)

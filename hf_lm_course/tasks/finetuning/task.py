@@ -41,15 +41,18 @@ class Task(ABC, Generic[Record]):
         raise UserError("A second file, of targets, is for --task complete.")
 
     @abstractmethod
+    def texts(self, record: Record) -> list[str]:
+        """Its texts. The first is what the model is given, by which records are held out."""
+
+    @abstractmethod
     def prepare(self, training: list[Record]) -> None:
         """Learn from the training records what the model's shape or the tokenizer depend on."""
 
     def configure(self, config: PreTrainedConfig) -> None:
         """Change a copy of the base model's config into the new model's. By default it stays as it is."""
 
-    @abstractmethod
     def inherit(self, model: PreTrainedModel, base: PreTrainedModel) -> None:
-        """Give the new model what it keeps of the base."""
+        """Give the new model what it keeps of the base, besides the weights. By default that is nothing."""
 
     @abstractmethod
     def examples(self, record: Record) -> Iterator[Example]:
