@@ -24,7 +24,7 @@ nav:
       - course/README.md
       - course/teaching.md
       - textbook.md
-  - Guides: [cli.md, python.md, training.md, parts.md, translation.md, applications.md, demo.md, hub.md]
+  - Guides: [own-text.md, cli.md, python.md, training.md, parts.md, translation.md, applications.md, demo.md, hub.md]
   - Whole jobs: [psycholinguistics.md, experiments.md, engineering.md, other-tools.md]
-  - Reference: [api.md, models.md, formats.md, files.md, gpus.md, platforms.md, architecture.md]
+  - Reference: [api.md, models.md, formats.md, files.md, gpus.md, platforms.md, architecture.md, CHANGELOG.md]
   - Figures: [results.md, benchmarks.md]

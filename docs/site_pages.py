@@ -31,7 +31,9 @@ def on_config(config: MkDocsConfig) -> None:
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
-    pages = {"index.md": (ROOT / "README.md").read_text(encoding="utf-8").replace("](docs/", "]("), "api.md": api()}
+    pages = {"api.md": api()}
+    for name, source in [("index.md", "README.md"), ("CHANGELOG.md", "CHANGELOG.md")]:
+        pages[name] = (ROOT / source).read_text(encoding="utf-8").replace("](docs/", "](")
     for language in LANGUAGES:
         for name in CHAPTERS:
             pages[f"course/{language}/{name}.md"] = chapter(name, language)

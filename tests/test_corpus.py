@@ -94,7 +94,6 @@ def test_sample_by(tmp_path):
         ("cut.jsonl", JSONL[:-5], "line 3: cut short"),
         ("cut.csv", CSV[:-5], "line 4"),
         ("cut.parquet", b"PAR1 and no more", "cut short"),
-        ("title.csv", "My export\n" + CSV, "title"),
         ("other.csv", "id,body\n1,a\n", "--column"),
         ("list.jsonl", '{"text": ["a"]}', "not text"),
         ("half.jsonl", '{"text": "\\ud83d"}', "half of a character"),

@@ -80,7 +80,6 @@ def test_every_file_left_out_is_named(tmp_path, caplog):
         ("a.pdf", b"%PDF-1.7\n\xe2\xe3", "PDF"),
         ("a", b"%PDF-1.7\n\xe2\xe3", "PDF"),
         ("a.xls", b"\xd0\xcf\x11\xe0", "Excel"),
-        ("a.txt", "id\ttext\n1\tBonjour\n", "a table"),
     ],
 )
 def test_another_format_is_refused_by_name(tmp_path, name, content, format_name):

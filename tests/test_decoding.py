@@ -116,7 +116,7 @@ def test_a_seed_repeats_a_sample(trained):
         ("masked", {}, "takes a causal"),
         ("causal", {"top_p": 2}, "top_p cannot be 2"),
         ("causal", {"temprature": 1}, "Did you mean 'temperature'"),
-        ("causal", {"beams": 10**9}, "would need about"),
+        ("causal", {"beams": 1000, "max_new_tokens": 10**8}, "would need about"),
         ("causal", {"beams": 2, "top_k": 5}, "does not sample"),
         ("causal", {"sampler": "typicl"}, "typical"),
         ("causal", {"min_new_tokens": 5, "max_new_tokens": 4}, "is above"),

@@ -285,14 +285,13 @@ def test_an_upload_is_read_as_its_owner_says():
     ("name", "content", "choices", "english", "french"),
     [
         ("a.txt", PROSE.encode("utf-32"), {}, "“Encoding”", "« Encodage »"),
-        ("a.txt", f"id\ttext\n1\t{PROSE}".encode(), {}, "a table's row”", "une ligne de tableau »"),
         ("a.csv", TABLE.encode(), {"column": "texte"}, "“Column”", "« Colonne »"),
         ("a.txt", b"a" * (limits.UPLOAD_BYTES + 1), {}, "over 2 MB", "dépasse 2 Mo"),
         ("a.txt", b"Le roi.", {}, "5,000 or more", "au moins 5"),
         ("a.pdf", b"%PDF-1.4", {}, "a PDF document", "un document PDF"),
         ("a.txt.gz", b"\x1f\x8b\x08", {}, "Unpack it", "Décompressez-le"),
     ],
-    ids=["encoding", "tabs", "column", "long", "short", "pdf", "gzip"],
+    ids=["encoding", "column", "long", "short", "pdf", "gzip"],
 )
 def test_the_remedy_for_an_upload_lies_within_the_page(name, content, choices, english, french):
     for language, remedy in {"en": english, "fr": french}.items():

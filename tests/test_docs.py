@@ -16,7 +16,7 @@ from hf_lm_course.corpus.preparation import PREPARATIONS
 from hf_lm_course.families import FAMILIES
 from hf_lm_course.models.parts import TABLES
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def prose(page):

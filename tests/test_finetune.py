@@ -117,7 +117,7 @@ def test_chat(trained, tmp_path, cli, monkeypatch):
     dialogues = [exchange(question, answer) for question, answer in ANSWERS.items()]
     data = write_dialogues(tmp_path, [*dialogues, sum(dialogues, [])] * 10)
     metrics = finetune(
-        trained("causal"), data, task="chat", out=tmp_path / "m", steps=120, set={"learning_rate": 0.01}
+        trained("causal"), data, task="chat", valid=data, out=tmp_path / "m", steps=120, set={"learning_rate": 0.01}
     ).metrics
     assert metrics["loss"] < metrics["loss_before"] / 4
     assert metrics["stop_rate"] == 1
@@ -266,7 +266,7 @@ def test_a_model_that_completes_stays_one_when_exported_and_cannot_learn_to_chat
         ("causal", "classify", "text,label\n", "is empty"),
         ("rnn", "classify", "text,label\na,b\nc,d\n", "takes a Transformer"),
         ("masked", "complete", "a,b\nc,d\n", "takes a causal"),
-        ("causal", "complete", "english,french\nfox,renard\n", "both --source-column and --target-column"),
+        ("causal", "complete", "here,there\nfox,renard\n", "both --source-column and --target-column"),
         ("causal", "complete", "Le roi,The king\nc,d\n", "no header"),
         ("ngram", "chat", "", "cannot be fine-tuned"),
         ("causal", "chat", "messages\nhello\n", "line 2: messages must be a list"),

@@ -81,6 +81,8 @@ def test_every_family_goes_to_a_hub_and_loads_without_the_package(hub, cli, trai
     for folder in RELEASE_1.iterdir():
         cli("push", folder, f"old-{folder.name}")
         sources[f"me/old-{folder.name}"] = folder
+    cli("push", "model:french", "french")
+    sources["me/french"] = "model:french"
     cli("push", with_own_part, "own-part", "--trust-remote-code")
     sources["me/own-part"] = with_own_part
 

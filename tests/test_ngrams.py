@@ -137,9 +137,10 @@ def test_the_path_shows_counts_and_back_offs(tmp_path, cli):
     assert "back off" in cli("counts", tmp_path, "a b")
 
 
-def test_an_order_that_cannot_fit_is_refused(tmp_path):
+def test_an_order_that_cannot_fit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("hf_lm_course.common.memory.available_memory", lambda: 2 * 10**9)
     with pytest.raises(UserError, match="would need about"):
-        counted(tmp_path, ["a b " * 200_000], order=100_000)
+        counted(tmp_path, ["a b " * 200_000], order=1000)
 
 
 @pytest.mark.parametrize("content", [ARPA, "\ufeff" + ARPA.replace("\n", "\r\n\r\n").replace("\t", " ").strip()])

@@ -34,6 +34,11 @@ def test_lists_with_no_scores_and_no_references(model, tmp_path):
         rescore(model, bare, valid=bare)
 
 
+def test_the_error_rate_before_follows_the_scores_whatever_the_order_of_the_rows(model, tmp_path):
+    for rows in ["1,A,-9,B\n1,B,-1,B\n", "1,B,-1,B\n1,A,-9,B\n"]:
+        assert rescore(model, write(tmp_path, "n.csv", f"id,hypothesis,score,reference\n{rows}")).wer_before == 0
+
+
 def test_other_known_names_are_used(model, tmp_path):
     result = rescore(model, write(tmp_path, "n.csv", "utt_id,hyp,acoustic_score,ref\n1,A,-90,B\n1,B,-1,B\n"))
     assert result.choices == {"1": "B"}

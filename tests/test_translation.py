@@ -164,7 +164,7 @@ def test_generate_takes_the_prompt_as_a_source(translator):
 
 
 def test_each_line_in_gives_one_line_out_and_sacrebleus_scores(trained, translator, cli, tmp_path):
-    sources = [SOURCES[0], "", " ".join(SENTENCES[:40]), *SOURCES[1:4]]
+    sources = [SOURCES[0], "", " ".join(SENTENCES[:40]).replace(".", ","), *SOURCES[1:4]]
     references = [TARGETS[0], "", "long", *TARGETS[1:4]]
     flags = [trained("seq2seq"), "--file", lines(tmp_path, "in.txt", sources)]
     printed = cli("translate", *flags).split("\n")[:-1]
@@ -220,6 +220,7 @@ def test_span_corruption_fills_gaps_and_then_learns_pairs(corpus, tmp_path):
 
     files = {"data": lines(tmp_path, "s", SOURCES), "target": lines(tmp_path, "t", TARGETS)}
     test = {"test": files["data"], "test_target": files["target"]}
+    test |= {"valid": files["data"], "valid_target": files["target"]}
     tuned = hf_lm_course.finetune(
         loaded, **files, **test, task="complete", out=tmp_path / "tuned", steps=100, set={"learning_rate": 0.03}
     )

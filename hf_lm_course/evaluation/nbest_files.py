@@ -62,7 +62,7 @@ def _note_odd_lists(lists: dict[str, NBest], path: Path) -> None:
     if unsorted:
         log.warning(
             "%s: in %d list(s), such as %r, the first hypothesis does not have the highest score. Higher counts as "
-            "better, so negate a cost. The error rate before rescoring is that of the first.",
+            "better, so negate a cost.",
             path,
             len(unsorted),
             unsorted[0],

@@ -31,7 +31,7 @@ class Rescoring(Result):
     weight: float
     length_bonus: float
     choices: dict[str, str]
-    wer_before: float | None = None  # of each list's first hypothesis
+    wer_before: float | None = None  # of the hypothesis that has the highest score in each list
     wer_after: float | None = None
     wer_oracle: float | None = None  # of the best possible choice
     unknown_rate: float = 0.0  # the share of the hypotheses' tokens that the model does not know
@@ -117,7 +117,7 @@ def rescore(model: ModelSource, file: Location, *, valid: Location | None = None
     if _has_references(lists):
         errors = candidates.errors()
         words = sum(len((nbest.reference or "").split()) for nbest in lists.values())
-        result.wer_before = _total(errors, np.zeros_like(chosen)) / words
+        result.wer_before = _total(errors, candidates.scores.argmax(axis=1)) / words
         result.wer_after = _total(errors, chosen) / words
         result.wer_oracle = _total(errors, errors.argmin(axis=1)) / words
     return result
