@@ -44,7 +44,7 @@ def least_pair_count_of_ngrams(order: int) -> int:
 
     The lower its order, the more it needs long tokens to see a whole word back.
     """
-    return 200 // 4 ** max(0, 5 - order)
+    return 600 // 8 ** max(0, 5 - order)
 
 
 def useful_readings(text_bytes: int) -> float:
