@@ -134,7 +134,10 @@ def read_lines(path: Path, encoding: str | None = None, flag: str = "--encoding"
             log.warning("%s is read as %s.", path, OTHER_USUAL_ENCODINGS[file.encoding])
         for number, line in enumerate(file):
             if "\0" in line:
-                raise _unreadable(path, flag)
+                raise UserError(
+                    f"{path}, line {number + 1} holds a null character. The file is damaged, or it is UTF-16 with no "
+                    f"byte order mark, which needs {flag} utf-16-le."
+                )
             if number == 0:
                 line = line.removeprefix(BYTE_ORDER_MARK)
             yield line.rstrip("\r\n") + "\n" if line.endswith(("\r\n", "\r")) else line

@@ -63,7 +63,6 @@ class T5(Architecture):
             "tie_word_embeddings": theirs.scale_decoder_outputs,
             "embedding_scale": 1.0,
             "logit_scale": theirs.d_model**-0.5 if theirs.scale_decoder_outputs else 1.0,
-            "task_specific_params": getattr(theirs, "task_specific_params", None),  # the prefixes that it knows
         }
 
     def adapt_for_us(self, theirs: Weights, ours: PreTrainedConfig) -> None:
