@@ -28,4 +28,10 @@ def test_padding_changes_nothing(family, settings, place):
     padded = model(input_ids=ids, attention_mask=is_real.long())
     alone = model(input_ids=TEXT)
     assert_close(padded.logits[is_real], alone.logits[0], atol=1e-4, rtol=0)
-    assert_close(padded.get("aux_loss"), alone.get("aux_loss"))
+
+
+def test_padding_does_not_count_in_the_balance_of_experts():
+    model = random_model("causal", mlp="moe", max_position_embeddings=64).train()
+    ids = torch.cat([TEXT, torch.zeros(1, 40, dtype=torch.long)], dim=1)
+    padded = model(input_ids=ids, attention_mask=(ids != 0).long(), labels=ids.masked_fill(ids == 0, -100))
+    assert_close(padded.loss, model(input_ids=TEXT, labels=TEXT).loss)

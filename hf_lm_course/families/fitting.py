@@ -78,5 +78,5 @@ def regularisation(readings: float, preset: Values, appetite: Appetite) -> Value
 
 
 def continued_readings(text_bytes: int) -> float:
-    """A small model that knows the language already has only the book to learn: 6 at 50 kB, 2 at 1 MB."""
-    return max(1, useful_readings(text_bytes) / 5) if text_bytes < 4_000_000 else 1
+    """A small model that knows the language already has only the book to learn: 3 at 50 kB, 1 from 450 kB up."""
+    return min(5, max(1, 3 * (50_000 / text_bytes) ** 0.5))
