@@ -54,7 +54,7 @@ def test_pairs_take_more_passes_than_plain_text():
 
 def test_a_token_is_common_in_its_text_unless_a_size_or_a_preset_is_named(tmp_path):
     def words(**options):
-        train(["ab"] * 300 + ["cd"] * 100, out=tmp_path, model="ngram", valid="none", overwrite=True, **options)
+        train(["ab"] * 1200 + ["cd"] * 100, out=tmp_path, model="ngram", valid="none", overwrite=True, **options)
         return {"ab", "cd"} & json.loads((tmp_path / "tokenizer.json").read_bytes())["model"]["vocab"].keys()
 
     assert words() == {"ab"}

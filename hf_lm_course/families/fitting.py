@@ -39,12 +39,14 @@ def fitted_preset(needs_bytes: dict[str, float], text_bytes: int) -> str:
     return [name for name in affordable if needs_bytes[name] <= text_bytes][-1]
 
 
-def least_pair_count_of_ngrams(order: int) -> int:
+def least_pair_count_of_ngrams(order: int, text_bytes: int) -> int:
     """2. An n-gram has no vectors to share between tokens, so it needs each to be commoner than a network does.
 
-    The lower its order, the more it needs long tokens to see a whole word back.
+    A 5-gram asks for 700 at 100 kB, and 200 at 2 MB. The lower its order, the more it needs long tokens to see a
+    whole word back.
     """
-    return 600 // 8 ** max(0, 5 - order)
+    for_a_5_gram = min(1000, round(700 * (100_000 / text_bytes) ** 0.4))
+    return for_a_5_gram // 8 ** max(0, 5 - order)
 
 
 def useful_readings(text_bytes: int) -> float:

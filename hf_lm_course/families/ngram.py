@@ -27,8 +27,8 @@ class Ngram(CountedFamily):
             raise UserError("smoothing cannot be None. For counts with no smoothing, use smoothing=mle.")
         return values
 
-    def least_pair_count(self, values: Values) -> int:
-        return least_pair_count_of_ngrams(self.make_config(values).order)
+    def least_pair_count(self, values: Values, text_bytes: int) -> int:
+        return least_pair_count_of_ngrams(self.make_config(values).order, text_bytes)
 
     def count(
         self, config: PreTrainedConfig, stream: TokenStream, unpredictable: list[int], memory: int | None = None

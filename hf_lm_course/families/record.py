@@ -111,7 +111,7 @@ class Family:
         """Whether, with these settings, its tokenizer needs sentinels to mark gaps."""
         return False
 
-    def least_pair_count(self, values: Values) -> int:
+    def least_pair_count(self, values: Values, text_bytes: int) -> int:
         """How often the text must hold a pair of tokens for BPE to join them, when the defaults are fitted to it."""
         return self.appetite.least_pair_count
 

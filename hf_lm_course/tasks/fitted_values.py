@@ -20,7 +20,8 @@ def fitted_values(family: Family, preset: str, documents: Documents, options: Tr
     values = family.preset(preset).values() | ((family.pair_values or {}) if on_pairs else {})
     fitted: Values = {}
     if options.vocab_size is None:
-        fitted["least_pair_count"] = family.least_pair_count(resolve_values(family, preset, options.set))
+        chosen = resolve_values(family, preset, options.set)
+        fitted["least_pair_count"] = family.least_pair_count(chosen, documents.bytes)
     if not isinstance(family, NeuralFamily) or "steps" not in values:  # Word2Vec has only its passes to choose
         return fitted
 
