@@ -109,3 +109,11 @@ def test_no_normalize_and_the_whitespace_kind_keep_every_string(cli, corpus, tmp
     cli("tokenizer", "train", corpus, "--out", tmp_path, "--no-normalize")
     assert json.loads((tmp_path / "tokenizer.json").read_bytes())["normalizer"] is None
     assert tokenizer_for(SENTENCES, "whitespace", normalize=None).backend_tokenizer.normalizer is None
+
+
+def test_an_rnn_keeps_its_embeddings_free(tmp_path):
+    train(SENTENCES[:30], out=tmp_path, model="rnn", epochs=6)
+    values = json.loads((tmp_path / "run.json").read_bytes())["values"]
+    assert values["dropout"] > 0
+    assert not values["tie_word_embeddings"]
+    assert not values.get("embedding_decay")

@@ -23,6 +23,7 @@ class Appetite(NamedTuple):
     most_steps: int = 2000  # with no budget, so that a run takes minutes
     dropout: float = 0.1
     dropout_from: float = 20  # readings. Below that, decay holds a Transformer back well enough, and costs nothing
+    restrains_embeddings: bool = True  # by tying and decay, under which an RNN learns too little
     passes_to_a_reading: float = 1.0  # hidden words, or a source to translate, take more passes to learn by heart
 
 
@@ -64,14 +65,15 @@ def regularisation(readings: float, preset: Values, appetite: Appetite) -> Value
     if readings < 3:
         return {}
     changes = {
-        "tie_word_embeddings": True,  # one table, and not two, is learnt from the few examples of each token
         "weight_decay": max(preset["weight_decay"], min(0.5, 0.04 * readings)),
-        "embedding_decay": min(1.0, 0.06 * readings),
         "learning_rate": 0.7 * preset["learning_rate"],
         "head_rate": max(preset["head_rate"], 0.4),
         "averaging": 0.1,
         "evaluations": 10,
     }
+    if appetite.restrains_embeddings:
+        changes["tie_word_embeddings"] = True  # one table, and not two, is learnt from the few examples of each token
+        changes["embedding_decay"] = min(1.0, 0.06 * readings)
     if readings >= 10:
         changes["softmax_samples"] = 0
     if readings >= appetite.dropout_from:

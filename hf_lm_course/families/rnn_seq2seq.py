@@ -12,7 +12,7 @@ from .rnn import recurrent_activations
 
 class RNNSeq2Seq(EncoderDecoderFamily):
     config_class = RNNSeq2SeqConfig
-    appetite = Appetite(dropout=0.25, dropout_from=5)
+    appetite = Appetite(dropout=0.25, dropout_from=5, restrains_embeddings=False)
     optional_settings = {"label_smoothing", "mask_probability"}
     width_dependents = ("embedding_size",)
     usual_variations = {"attention": list(ALIGNMENTS)}
