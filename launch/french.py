@@ -10,6 +10,8 @@ import json
 from pathlib import Path
 
 from safetensors.torch import load_file, save
+from torch import Tensor
+from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
 import hf_lm_course
 from hf_lm_course.common.options import CorpusOptions
@@ -56,10 +58,25 @@ def train(run: Path) -> None:
     )
 
 
+def introduce_the_line_break(weights: dict[str, Tensor], tokenizer: PreTrainedTokenizerBase) -> None:
+    """No paragraph of the corpus holds one, so the model cannot tell it from the other bytes that it has never met.
+
+    A book of verse would then teach it to write any of them. So it reads as the start of a document, and is predicted
+    where the end of one is, but far less often.
+    """
+    [line_break] = tokenizer("\n", add_special_tokens=False).input_ids
+    embeddings = weights["model.embed_tokens.weight"]
+    head = weights["lm_head.weight"]
+    embeddings[line_break] = embeddings[tokenizer.bos_token_id]
+    head[line_break] = head[line_break].lerp(head[tokenizer.eos_token_id], 0.7)
+
+
 def pack(run: Path, folder: Path) -> None:
     """The weights are stored in half precision, and load in single. The package itself has the model's code."""
     folder.mkdir(parents=True, exist_ok=True)
-    weights = {name: tensor.half() for name, tensor in load_file(run / "model.safetensors").items()}
+    weights = load_file(run / "model.safetensors")
+    introduce_the_line_break(weights, AutoTokenizer.from_pretrained(run))
+    weights = {name: tensor.half() for name, tensor in weights.items()}
     (folder / "model.safetensors").write_bytes(save(weights, metadata={"format": "pt"}))
     (folder / "chat_template.jinja").write_bytes((run / "chat_template.jinja").read_bytes())
     for name in ("config.json", "generation_config.json", "tokenizer_config.json", "tokenizer.json"):
