@@ -30,7 +30,8 @@ def test_a_shorter_text_gets_a_smaller_network_more_passes_and_more_decay(model)
     short, book, shelf, library = (fitted(size, model) for size in (50_000, 300_000, 1_000_000, 29_000_000))
     assert [each["preset"] for each in (short, book, shelf, library)] == ["tiny", "mini", "small", "small"]
     assert short["useful_passes"] > book["useful_passes"] > shelf["useful_passes"]
-    assert short["embedding_decay"] > shelf["embedding_decay"] > 0
+    decay = "weight_decay" if model == "rnn" else "embedding_decay"
+    assert short[decay] > shelf[decay] > 0
     assert short["dropout"] > 0
     assert "tie_word_embeddings" not in library
 

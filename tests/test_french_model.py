@@ -52,6 +52,13 @@ def test_a_model_that_goes_on_from_it_carries_its_code(tmp_path):
     assert (tmp_path / "causal.py").exists()
 
 
+@pytest.mark.slow
+def test_going_on_from_it_ends_before_a_book_is_learnt_by_heart(tmp_path):
+    result = lm.train(shared_data("as_found/fables-latin1-crlf.txt"), from_=FRENCH, out=tmp_path)
+    assert len(result.epoch_losses) <= 2
+    assert "\n" in "".join(sample.text for sample in lm.generate(tmp_path, samples=9, seed=0))
+
+
 def test_nothing_is_written_in_it():
     with pytest.raises(UserError, match="input"):
         lm.train(SENTENCES[:20], from_=FRENCH, steps=1, out=lm.model_folder(FRENCH) / "mine")

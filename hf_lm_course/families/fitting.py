@@ -20,6 +20,7 @@ class Appetite(NamedTuple):
     """What differs between families."""
 
     least_pair_count: int = 60  # BPE makes a token only of a pair that the text holds this often
+    least_steps: int = 100  # with no budget, however short the text
     most_steps: int = 2000  # with no budget, so that a run takes minutes
     dropout: float = 0.1
     dropout_from: float = 20  # readings. Below that, decay holds a Transformer back well enough, and costs nothing
@@ -82,5 +83,5 @@ def regularisation(readings: float, preset: Values, appetite: Appetite) -> Value
 
 
 def continued_readings(text_bytes: int) -> float:
-    """A small model that knows the language already has only the book to learn: 3 at 50 kB, 1 from 450 kB up."""
-    return min(5, max(1, 3 * (50_000 / text_bytes) ** 0.5))
+    """A small model that knows the language already has only the book to learn: 2 at 50 kB, 1 from 200 kB up."""
+    return min(4, max(1, 2 * (50_000 / text_bytes) ** 0.5))

@@ -27,7 +27,6 @@ from .fitting import Appetite
 DERIVED = {*field_types(CourseConfig), "trained_positions", "decoder_start_token_id", "is_encoder_decoder"}
 DERIVED |= {"ngram_counts", "discounts"}
 MOST_EPOCHS_OF_A_PRESET = 10
-LEAST_DEFAULT_STEPS = 100
 # A sampled softmax and a rougher orthogonalisation save a third of a small model's step, and cost it little.
 QUICK_STEPS = {"softmax_samples": 512, "newton_schulz_steps": 3, "embedding_rate": 10, "adam_beta2": 0.99}
 
@@ -217,7 +216,7 @@ class NeuralFamily(Family):
 
     def enough_steps(self, recipe: Recipe, steps_per_epoch: int) -> int:
         passes = recipe.values.get("useful_passes", MOST_EPOCHS_OF_A_PRESET)
-        return max(LEAST_DEFAULT_STEPS, round(passes * steps_per_epoch))
+        return max(self.appetite.least_steps, round(passes * steps_per_epoch))
 
     def flops_per_token(self, config: PreTrainedConfig, inner_weights: int, context: int) -> int:
         """Of a forward pass: two operations for each weight that a token meets, inside the network and in the head."""

@@ -45,6 +45,8 @@ class Continuation(NeuralFamily):
     It learns as the family `like` does: its own, or for a stock model the one of ours with the same objective.
     """
 
+    appetite = fitting.Appetite(least_steps=2 * WARMUP_STEPS)
+
     def __init__(self, source: ModelSource, options: TrainOptions) -> None:
         self.base = load(source, device="cpu", trust_remote_code=options.trust_remote_code)
         self.like = _family_like(self.base)
