@@ -53,10 +53,11 @@ def test_a_model_that_goes_on_from_it_carries_its_code(tmp_path):
 
 
 @pytest.mark.slow
-def test_going_on_from_it_ends_before_a_book_is_learnt_by_heart(tmp_path):
+def test_it_learns_the_line_breaks_of_verse_and_stops_before_it_learns_them_by_heart(tmp_path):
     result = lm.train(shared_data("as_found/fables-latin1-crlf.txt"), from_=FRENCH, out=tmp_path)
-    assert len(result.epoch_losses) <= 2
-    assert "\n" in "".join(sample.text for sample in lm.generate(tmp_path, samples=9, seed=0))
+    assert result.kept_step > 0.8 * result.steps
+    written = "".join(sample.text for sample in lm.generate(tmp_path, samples=9, seed=0))
+    assert written.count("\n") > 5 * written.count("\N{REPLACEMENT CHARACTER}")
 
 
 def test_nothing_is_written_in_it():
