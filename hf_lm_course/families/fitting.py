@@ -85,3 +85,13 @@ def regularisation(readings: float, preset: Values, appetite: Appetite) -> Value
 def continued_readings(text_bytes: int) -> float:
     """A small model that knows the language already has only the book to learn: 2 at 50 kB, 1 from 200 kB up."""
     return min(4, max(1, 2 * (50_000 / text_bytes) ** 0.5))
+
+
+def continued_values(text_bytes: int, tokens_in_a_row: int) -> Values:
+    """For `--from` a small model of ours. A short text gets smaller batches, and so enough steps."""
+    rows = text_bytes / BYTES_PER_TOKEN / tokens_in_a_row
+    return {
+        "useful_passes": continued_readings(text_bytes),
+        "batch_size": min(16, max(2, round(rows / 64))),
+        "averaging": 0.1,
+    }

@@ -101,15 +101,6 @@ class Continuation(NeuralFamily):
         most_steps = MOST_DEFAULT_TOKENS // (recipe.settings.batch_size * (recipe.settings.sequence_length or 1))
         return Budget(steps=max(1, min(most_steps, self.enough_steps(recipe, steps_per_epoch))))
 
-    def fitted_values(self, documents: Documents, row: int) -> Values:
-        """For a small model of ours. A short text gets smaller batches, and so enough steps."""
-        rows = documents.bytes / fitting.BYTES_PER_TOKEN / row
-        return {
-            "useful_passes": fitting.continued_readings(documents.bytes),
-            "batch_size": min(16, max(2, round(rows / 64))),
-            "averaging": 0.1,
-        }
-
     def default_values(self, changes: Values, documents: Documents) -> Values:
         preset = self.like.preset(DEFAULT_PRESET)
         large = is_large(self.base.model)
@@ -126,7 +117,7 @@ class Continuation(NeuralFamily):
             values["sequence_length"] = min(self.base.context or STOCK_SEQUENCE_LENGTH, STOCK_SEQUENCE_LENGTH)
             values |= {"batch_size": STOCK_ROWS, "mask_probability": BERTS_MASK_PROBABILITY}
         else:
-            values |= self.fitted_values(documents, values["sequence_length"])
+            values |= fitting.continued_values(documents.bytes, values["sequence_length"])
         return values | {"patience": USUAL_PATIENCE}
 
     def make_recipe(self, options: TrainOptions, documents: Documents, saved: Values | None) -> Recipe:
