@@ -21,6 +21,7 @@ test: $(VENV)/installed-dev
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/python tools/write_stub.py
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

@@ -20,11 +20,14 @@ markdown_extensions:
   - toc: {permalink: true}
 nav:
   - Home: index.md
+  - Train: [own-text.md, translation.md]
+  - Compare: [comparing.md, experiments.md, parts.md]
+  - Apply: [applications.md, psycholinguistics.md, engineering.md, other-tools.md]
+  - Publish: [hub.md, demo.md]
   - Course:
       - course/README.md
       - course/teaching.md
       - textbook.md
-  - Guides: [own-text.md, cli.md, python.md, training.md, parts.md, translation.md, applications.md, demo.md, hub.md]
-  - Whole jobs: [psycholinguistics.md, experiments.md, engineering.md, other-tools.md]
-  - Reference: [api.md, models.md, formats.md, files.md, gpus.md, platforms.md, architecture.md, CHANGELOG.md]
+  - Reference: [cli.md, python.md, api.md, models.md, training.md, formats.md, files.md, gpus.md, platforms.md]
   - Figures: [results.md, benchmarks.md]
+  - Code: [architecture.md, CHANGELOG.md]

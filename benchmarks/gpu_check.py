@@ -37,7 +37,16 @@ def parts_for(device: str, data: Path) -> list[Part]:
     return [
         Part(
             "Tests",
-            ["-m", "pytest", "tests/test_cuda.py", "-q", "--tb=short", "--disable-warnings", "-p", "no:cacheprovider"],
+            [
+                "-m",
+                "pytest",
+                "tests/training/test_cuda.py",
+                "-q",
+                "--tb=short",
+                "--disable-warnings",
+                "-p",
+                "no:cacheprovider",
+            ],
             140,
         ),
         Part("Training throughput", ["benchmarks/throughput.py", *shared, "--steps", 25 if on_gpu else 8], 150),

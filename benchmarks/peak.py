@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from hf_lm_course.tasks.preset_choice import operations_per_second
+from hf_lm_course.tasks.pretraining.preset_choice import operations_per_second
 
 TRIES = 20
 CORES = torch.get_num_threads()

@@ -13,7 +13,7 @@ from mkdocs.structure.files import File, Files
 from nbformat import NotebookNode
 
 import hf_lm_course
-from hf_lm_course.common.language import Language
+from hf_lm_course.language import Language
 from hf_lm_course.lessons.sources import CHAPTERS, as_markdown
 
 ROOT = Path(__file__).parent.parent

@@ -5,15 +5,18 @@ once transformers is imported, and each public function is loaded on first use.
 """
 
 from importlib import import_module
+from typing import Any
 
 import wrapt
 
-__version__ = "0.1.0"
+from .common.results import Result
 
-# The public interface, by the module that defines each name. `__init__.pyi` spells it out for editors.
+__version__ = "0.2.0"
+
+# The public interface, by the module that defines each name. For editors, the build spells it out in `__init__.pyi`.
 _PUBLIC = {
     "common.errors": ["UserError"],
-    "common.pretrained": ["model_folder"],
+    "common.locations": ["model_folder"],
     "corpus.named": ["corpora", "corpus_file"],
     "demo.app": ["launch_demo"],
     "demo.space": ["make_space"],
@@ -29,7 +32,7 @@ _PUBLIC = {
     "explain.masks": ["fill_mask", "sample_masked"],
     "explain.norms": ["pooled_cells"],
     "explain.positions": ["position_table", "rope_angles"],
-    "explain.reader": ["set_language"],
+    "options.language": ["set_language"],
     "explain.search": ["exhaustive_search"],
     "explain.tracing": ["trace"],
     "explain.ngram_paths": ["backoff_paths"],
@@ -43,25 +46,25 @@ _PUBLIC = {
     "lessons.grading": ["grade"],
     "lessons.notebooks": ["course"],
     "models.parts": ["component"],
-    "tasks.check": ["check"],
-    "tasks.compare": ["compare"],
-    "tasks.correct": ["correct"],
-    "tasks.filter": ["filter_lines"],
-    "tasks.finetuning.finetune": ["finetune"],
-    "tasks.mix": ["mix"],
-    "tasks.rescore": ["rescore"],
-    "tasks.score": ["score"],
-    "tasks.size": ["lecture_sizes", "size"],
-    "tasks.tokenizer": ["replay_merges", "tokenize", "train_tokenizer"],
+    "contract.check": ["check"],
+    "comparison.compare": ["compare"],
+    "applications.correct": ["correct"],
+    "applications.filter": ["filter_lines"],
+    "tasks.finetune": ["finetune"],
+    "applications.mix": ["mix"],
+    "applications.rescore": ["rescore"],
+    "applications.score": ["score"],
+    "sizing.size": ["lecture_sizes", "size"],
+    "applications.tokenizer": ["replay_merges", "tokenize", "train_tokenizer"],
     "tasks.train": ["train"],
-    "tasks.translate": ["translate"],
-    "tasks.word_list": ["WordList"],
+    "applications.translate": ["translate"],
+    "applications.word_list": ["WordList"],
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = sorted(_MODULE_OF)
 
 
-def __getattr__(name: str) -> object:
+def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
@@ -71,5 +74,23 @@ def __dir__() -> list[str]:
     return __all__
 
 
-wrapt.register_post_import_hook(lambda _: import_module(f"{__name__}.models"), "transformers")
-wrapt.register_post_import_hook(lambda _: import_module(f"{__name__}.common.peft_defaults"), "peft")
+# These three import what they need only when they are called, as that takes seconds.
+
+
+def _paint(result: Result, **choices: object) -> str:
+    from .pictures import picture_of
+
+    return picture_of(result, **choices)
+
+
+def _register_models(transformers: object) -> None:
+    from . import models  # noqa: F401
+
+
+def _tell_peft(peft: object) -> None:
+    from .inference import peft_defaults  # noqa: F401
+
+
+Result.painter = _paint
+wrapt.register_post_import_hook(_register_models, "transformers")
+wrapt.register_post_import_hook(_tell_peft, "peft")

@@ -14,11 +14,11 @@ from torch import Tensor
 from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
 import hf_lm_course
-from hf_lm_course.common.options import CorpusOptions
-from hf_lm_course.common.pretrained import PRETRAINED
+from hf_lm_course.common.locations import PRETRAINED
 from hf_lm_course.corpus import read_corpus
 from hf_lm_course.formats.folder import model_card
-from hf_lm_course.tasks.card_samples import card_samples
+from hf_lm_course.options import CorpusOptions
+from hf_lm_course.tasks.pretraining.card_samples import card_samples
 
 CORPUS = "corpus:french"
 STEPS = 5800

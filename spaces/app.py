@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import hf_lm_course
-from hf_lm_course.common.process import take_over_process
+from hf_lm_course.machine.process import take_over_process
 
 take_over_process()  # a Space has two of its host's many cores, and the threads must follow that
 os.chdir(Path(__file__).parent)

@@ -7,12 +7,12 @@ _cache = tempfile.TemporaryDirectory()
 os.environ["HF_LM_COURSE_CACHE"] = _cache.name
 
 import pytest  # noqa: E402
-from helpers import PAIRS, SENTENCES, SMALL, TRANSLATORS  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 import hf_lm_course  # noqa: E402
 from hf_lm_course.cli import main  # noqa: E402
-from hf_lm_course.common.terminal import log  # noqa: E402
+from hf_lm_course.common.notes import log  # noqa: E402
+from tests.support.helpers import PAIRS, SENTENCES, SMALL, TRANSLATORS  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -11,12 +11,13 @@ from cyclopts import App, Parameter
 
 from .. import __version__
 from ..common.errors import UserError
-from ..common.options import LoadOptions
-from ..common.plugins import import_plugin
-from ..common.process import take_over_process
-from ..common.terminal import log, printable
-from ..common.threads import using_threads
-from ..common.waiting import giving_way
+from ..common.notes import log
+from ..common.terminal import printable
+from ..machine.plugins import import_plugins
+from ..machine.process import take_over_process
+from ..machine.threads import using_threads
+from ..machine.waiting import giving_way
+from ..options import LoadOptions
 from . import (
     chat,
     check,
@@ -116,8 +117,7 @@ def _run(arguments: list[str]) -> None:
         if isinstance(value, LoadOptions):
             threads = value.threads
     with using_threads(threads), giving_way():
-        for plugin in plugins:
-            import_plugin(plugin)
+        import_plugins(plugins)
         command(*bound.args, **bound.kwargs)
 
 
@@ -136,7 +136,8 @@ def _require_utf8(argument: str) -> None:
     except UnicodeEncodeError as error:
         near = argument[max(0, error.start - 30) : error.start + 30].encode("utf-8", "replace").decode()
         raise UserError(
-            f"The argument {near!r} is not UTF-8 text. Set the terminal to UTF-8, or rename the file if it is one."
+            "The argument {near!r} is not UTF-8 text. Set the terminal to UTF-8, or rename the file if it is one.",
+            near=near,
         ) from None
 
 

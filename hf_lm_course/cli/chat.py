@@ -6,8 +6,9 @@ from cyclopts import Parameter
 import hf_lm_course
 
 from ..common.errors import UserError
-from ..common.options import DecodingOptions
-from ..common.terminal import log, printable
+from ..common.notes import warn
+from ..common.terminal import printable
+from ..options import DecodingOptions
 from .shared import Flat, Json, Model, given, print_json
 
 
@@ -35,6 +36,6 @@ def chat(
             conversation.reply(line.strip(), stream)
             stream("\n")
         except UserError as error:
-            log.warning("%s", error)
+            warn(error.message)
     if json:
         print_json({"messages": conversation.messages})

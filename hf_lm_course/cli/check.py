@@ -6,8 +6,8 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.options import CheckOptions
 from ..common.terminal import printable
+from ..options import CheckOptions
 from .shared import Flat, Json, given, print_json
 
 

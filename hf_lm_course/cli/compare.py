@@ -4,8 +4,8 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.options import CompareOptions
 from ..common.terminal import printable
+from ..options import CompareOptions
 from .shared import Corpora, Flat, Json, Out, Target, TestTarget, Valid, ValidTarget, given, print_json, print_table
 
 
@@ -23,8 +23,8 @@ def compare(
     json: Json = False,
 ) -> None:
     """Train several families or variants on one budget, and rank them."""
-    from ..tasks.compare_statistics import scaling_laws
-    from ..tasks.compare_table import shown_table
+    from ..comparison.statistics import scaling_laws
+    from ..comparison.table import shown_table
 
     rows = hf_lm_course.compare(
         corpus,

@@ -4,7 +4,7 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.options import ExportFormat, ImportFormat
+from ..options import ExportFormat, ImportFormat
 from .shared import Encoding, Json, Model, Out, Overwrite, print_json
 
 Trust = Annotated[bool, Parameter(help="Run the code that comes with the model.")]

@@ -6,11 +6,11 @@ from cyclopts import Parameter
 import hf_lm_course
 
 from ..common.errors import UserError
-from ..common.files import writing
-from ..common.options import CorrectOptions
-from ..common.outputs import output_file
-from ..common.reading import read_verbatim
 from ..common.terminal import printable
+from ..options import CorrectOptions
+from ..reading.text import read_verbatim
+from ..storage.outputs import output_file
+from ..storage.writing import writing
 from .shared import Flat, Json, Model, Overwrite, given, print_json, print_table
 
 
@@ -61,8 +61,10 @@ def _write(path: Path, text: str, encoding: str) -> None:
         content = text.encode(encoding)
     except UnicodeEncodeError as error:
         raise UserError(
-            f"The corrected text holds {text[error.start]!r}, which {encoding} cannot spell, so nothing was written. "
-            "Save the file as UTF-8 first."
+            "The corrected text holds {text!r}, which {encoding} cannot spell, so nothing was written. Save the file "
+            "as UTF-8 first.",
+            text=text[error.start],
+            encoding=encoding,
         ) from None
     with writing(path) as file:
         file.write(content)

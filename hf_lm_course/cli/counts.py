@@ -4,8 +4,8 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.options import LoadOptions
 from ..common.terminal import printable
+from ..options import LoadOptions
 from .shared import Flat, Json, Model, given, print_json, print_table
 
 if TYPE_CHECKING:

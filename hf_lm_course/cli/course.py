@@ -4,7 +4,7 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.language import Language
+from ..language import Language
 from .shared import Json, Out, Overwrite, print_json
 
 

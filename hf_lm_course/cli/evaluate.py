@@ -1,8 +1,8 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import hf_lm_course
 
-from ..common.options import EvalOptions
+from ..options import EvalOptions
 from .shared import Corpora, Flat, Json, Model, Target, given, print_facts, print_json
 
 if TYPE_CHECKING:
@@ -27,10 +27,9 @@ def evaluate(
 
 
 def print_evaluation(result: "Evaluation") -> None:
-    facts = vars(result) | {"unknown_rate": f"{result.unknown_rate:.2%}"}
+    facts: dict[str, Any] = vars(result) | {"unknown_rate": f"{result.unknown_rate:.2%}"}
     if result.loss is not None and result.bits_per_byte is None:
         facts["bits_per_byte"] = "none, as the model cannot spell its unknown words"
-    facts.pop("bleu_by_length", None)
-    for group in getattr(result, "bleu_by_length", ()):
+    for group in facts.pop("bleu_by_length", ()):
         facts[f"bleu, sources of {group.name} words"] = group.bleu
     print_facts(facts)

@@ -8,10 +8,10 @@ from cyclopts import App, Parameter
 import hf_lm_course
 
 from ..common.errors import UserError
-from ..common.files import write_text
-from ..common.options import DecodingOptions, LoadOptions
-from ..common.outputs import output_file
 from ..common.terminal import printable
+from ..options import DecodingOptions, LoadOptions
+from ..storage.outputs import output_file
+from ..storage.writing import write_text
 from .shared import Flat, Json, Model, Overwrite, given, print_facts, print_json, print_shaded, print_table
 
 if TYPE_CHECKING:
@@ -108,10 +108,10 @@ def attention(
 
     By default it shows the first head, or for an alignment the mean of the last layer. --json holds them all.
     """
-    from ..explain.plots import heat_map_svg
+    from ..drawing.heat import heat_map_svg
 
     if out and out.suffix.lower() != ".svg":
-        raise UserError(f"The picture is written as .svg, which {out} is not.")
+        raise UserError("The picture is written as .svg, which {out} is not.", out=out)
     found = hf_lm_course.attention(model, text, target=target, **given(options))
     weights = found.select(layer, head)
     if out:
@@ -128,7 +128,7 @@ def attention(
 def _head(flag: str) -> tuple[int, int]:
     layer, _, head = flag.partition(":")
     if not (layer.isdecimal() and head.isdecimal()):
-        raise UserError(f"--heads-off takes LAYER:HEAD, such as 2:1, not {flag!r}.")
+        raise UserError("--heads-off takes LAYER:HEAD, such as 2:1, not {flag!r}.", flag=flag)
     return int(layer), int(head)
 
 

@@ -4,8 +4,8 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.options import FilterOptions
 from ..common.terminal import print_data
+from ..options import FilterOptions
 from .shared import Flat, Model, given
 
 

@@ -5,8 +5,8 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.options import FinetuneOptions, FinetuneTask
-from ..common.terminal import is_first_process
+from ..machine.launch import is_first_process
+from ..options import FinetuneOptions, FinetuneTask
 from .shared import Flat, Json, Model, Out, TestTarget, ValidTarget, given, print_facts, print_json
 
 

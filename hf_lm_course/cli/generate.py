@@ -4,8 +4,8 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.options import GenerateOptions
 from ..common.terminal import printable
+from ..options import GenerateOptions
 from .shared import Flat, Json, Model, given, print_json
 
 

@@ -4,7 +4,7 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.options import MixOptions
+from ..options import MixOptions
 from .shared import Flat, Json, Out, given, print_json, print_table
 
 

@@ -5,8 +5,8 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.options import CorpusOptions
-from ..common.reading import read_lines
+from ..options import CorpusOptions
+from ..reading.text import read_lines
 from .shared import Flat, Json, given, print_facts, print_json
 
 

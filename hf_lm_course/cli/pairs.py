@@ -5,7 +5,7 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.options import PairsOptions
+from ..options import PairsOptions
 from .shared import Flat, Json, Model, given, print_facts, print_json, print_table
 
 

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.options import DemoOptions
+from ..options import DemoOptions
 from .shared import Flat, Json, Out, Overwrite, Private, Public, given, print_json
 
 Models = Annotated[list[str] | None, Parameter(help="Folders or Hub ids, to offer beside the starter models.")]

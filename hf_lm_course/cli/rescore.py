@@ -5,9 +5,9 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.options import RescoreOptions
-from ..common.outputs import output_file
-from ..common.tables import check_table_name, write_table
+from ..options import RescoreOptions
+from ..storage.outputs import output_file
+from ..tables import check_table_name, write_table
 from .shared import Flat, Json, Model, Overwrite, given, print_facts, print_json, print_table
 
 

@@ -6,10 +6,11 @@ from cyclopts import Parameter
 from rich.text import Text
 
 from ..common.errors import UserError
-from ..common.options import ScoreOptions, parse
-from ..common.outputs import output_file
-from ..common.tables import SEPARATORS, as_delimited, check_table_name, read_stimuli, stimuli_of, write_table
 from ..common.terminal import print_data, printable
+from ..language import say
+from ..options import ScoreOptions, parse
+from ..storage.outputs import output_file
+from ..tables import SEPARATORS, as_delimited, check_table_name, read_stimuli, stimuli_of, write_table
 from .shared import Encoding, Flat, Json, Overwrite, given, print_json, print_styled, print_table
 
 if TYPE_CHECKING:
@@ -38,14 +39,16 @@ def score(
     json: Json = False,
 ) -> None:
     """Give each text's log-probability, and the surprisal, entropy and rank of its words or tokens."""
+    from ..applications.score import long_table, model_list, score_stimuli, with_their_columns
     from ..corpus.named import local_path
-    from ..tasks.score import long_table, model_list, score_stimuli, with_their_columns
 
     stimuli = stimuli_of(texts or [], context_column=None if file else context_column)
     if file:
         stimuli += read_stimuli(local_path(file), column, context_column, encoding)
     if not stimuli:
-        raise UserError(f"{file} is empty: it holds no text." if file else "Give some texts to score, or --file.")
+        if file:
+            raise UserError("{file} is empty: it holds no text.", file=file)
+        raise UserError("Give some texts to score, or --file.")
     checked = parse(ScoreOptions, given(options))
 
     dialect = stimuli[-1].row.dialect if stimuli[-1].row else None
@@ -78,7 +81,7 @@ def _show(results: list["TextScore"], by: str) -> None:
         measure = "pseudo-log-probability" if result.pseudo else "log-probability"
         summary = f"{measure} {result.log_prob:.2f} nats"
         if result.unknown_tokens:
-            summary += f", with {result.unknown_tokens} unknown token(s)"
+            summary += say(", with {count} unknown {count:token|tokens}", count=result.unknown_tokens)
         if results[0].model != results[-1].model:
             summary = printable(f"{result.model}: {summary}")
         print(f"{summary}\n")

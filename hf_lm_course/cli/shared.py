@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from ..common.files import to_json
+from ..common.json_values import to_json
 from ..common.terminal import cell, printable
+from ..drawing.draw import Formatted
 
 Flat = Parameter(name="*")  # a dataclass whose fields become flags
 Model = Annotated[str, Parameter(help="A model's folder, a Hub id, or model:french.")]
@@ -59,7 +60,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     rows = list(rows)
     table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, name in enumerate(columns):
-        numeric = any(isinstance(row[index], int | float) for row in rows)
+        numeric = any(isinstance(row[index], int | float | Formatted) for row in rows)
         table.add_column(name, justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(cell, row))

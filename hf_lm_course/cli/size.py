@@ -5,9 +5,9 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.memory import human_bytes
-from ..common.options import SizeOptions
 from ..common.terminal import printable
+from ..machine.memory import human_bytes
+from ..options import SizeOptions
 from .shared import Flat, Json, given, print_json, print_table
 
 

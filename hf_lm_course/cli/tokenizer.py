@@ -5,8 +5,8 @@ from cyclopts import App, Parameter
 
 import hf_lm_course
 
-from ..common.options import TokenizerOptions
 from ..common.terminal import printable
+from ..options import TokenizerOptions
 from .shared import Corpora, Flat, Json, Model, Out, Overwrite, given, print_json, print_styled, print_table
 
 if TYPE_CHECKING:

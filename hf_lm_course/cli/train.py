@@ -4,8 +4,8 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from ..common.options import TrainOptions
-from ..common.terminal import is_first_process
+from ..machine.launch import is_first_process
+from ..options import TrainOptions
 from .evaluate import print_evaluation
 from .shared import Corpora, Flat, Json, Out, Target, Valid, ValidTarget, given, print_facts, print_json
 

@@ -7,15 +7,16 @@ from cyclopts import Parameter
 import hf_lm_course
 
 from ..common.errors import UserError
-from ..common.files import writing
-from ..common.options import TranslateOptions
-from ..common.outputs import output_file
-from ..common.reading import STANDARD_INPUT, read_lines
-from ..common.terminal import log, print_data
+from ..common.notes import inform
+from ..common.terminal import print_data
+from ..options import TranslateOptions
+from ..reading.text import STANDARD_INPUT, read_lines
+from ..storage.outputs import output_file
+from ..storage.writing import writing
 from .shared import Flat, Json, Model, Overwrite, given, print_json
 
 if TYPE_CHECKING:
-    from ..tasks.translate import Translation
+    from ..applications.translate import Translation
 
 
 def translate(
@@ -70,7 +71,7 @@ def _note_scores(result: "Translation") -> None:
     if result.bleu_by_length is None:
         return
     sys.stdout.flush()
-    log.info("BLEU %.1f  %s", result.bleu, result.bleu_signature)
-    log.info("chrF %.1f  %s", result.chrf, result.chrf_signature)
+    inform("BLEU {bleu:.1f}  {bleu_signature}", bleu=result.bleu, bleu_signature=result.bleu_signature)
+    inform("chrF {chrf:.1f}  {chrf_signature}", chrf=result.chrf, chrf_signature=result.chrf_signature)
     groups = ", ".join(f"{group.bleu:.1f} ({group.name})" for group in result.bleu_by_length)
-    log.info("BLEU by the source's length in words: %s", groups)
+    inform("BLEU by the source's length in words: {groups}", groups=groups)

@@ -6,9 +6,8 @@ from cyclopts import App, Parameter
 
 import hf_lm_course
 
-from ..common.errors import UserError
-from ..common.options import LoadOptions
-from ..common.outputs import output_file
+from ..options import LoadOptions
+from ..storage.outputs import output_file
 from .shared import Encoding, Flat, Json, Model, Out, Overwrite, given, print_facts, print_json, print_table
 
 if TYPE_CHECKING:
@@ -121,13 +120,13 @@ def plot(
     json: Json = False,
 ) -> None:
     """Draw words on a 2-D map, as PNG, SVG or PDF."""
-    from ..explain.charts import save_figure, word_map
+    from ..drawing.charts import check_chart_name, save_figure
+    from ..drawing.word_map import word_map
 
-    if out.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise UserError(f"The name of a picture ends in .png, .svg or .pdf, and {out} does not.")
+    check_chart_name(out)
     with output_file(out, inputs=[model], overwrite=overwrite) as scratch:
         points = _vectors(model, options).project(words or ())
-        save_figure(word_map(points), scratch)
+        save_figure(word_map(points, points.shares), scratch)
     if json:
         print_json({"path": out, "points": points})
     else:

@@ -1,1 +1,1 @@
-"""What every other folder needs: errors, files, tables, options, memory, devices and the terminal."""
+"""What every folder needs: errors, notes, progress bars, JSON, locations and the base of all results."""

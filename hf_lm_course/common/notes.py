@@ -5,10 +5,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from .language import translated
+from ..language import say
 
 log = logging.getLogger("hf_lm_course")
 _collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+
+
+def inform(template: str, /, **arguments: object) -> None:
+    """Tell how the work goes. The command line shows it, and a notebook does not."""
+    log.info(say(template, **arguments))
+
+
+def warn(template: str, /, **arguments: object) -> None:
+    """Tell of something that the reader should know, or may want to mend."""
+    note = say(template, **arguments)
+    notes = _collected.get()
+    if notes is None:
+        log.warning(note)
+    elif note not in notes:
+        notes.append(note)
 
 
 @contextmanager
@@ -20,21 +35,3 @@ def collecting_notes() -> Iterator[list[str]]:
         yield notes
     finally:
         _collected.reset(earlier)
-
-
-def _translate_or_collect(record: logging.LogRecord) -> bool:
-    """A filter of the log. It returns whether the note is still to be printed."""
-    english = record.getMessage()
-    note = translated(english)
-    if note != english:
-        record.msg = note
-        record.args = ()
-    notes = _collected.get()
-    if notes is None or record.levelno < logging.WARNING:
-        return True
-    if note not in notes:
-        notes.append(note)
-    return False
-
-
-log.addFilter(_translate_or_collect)

@@ -1,12 +1,11 @@
 """What makes a result show itself: a picture in a notebook, a table for pandas, and a short `repr`."""
 
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, fields, is_dataclass
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from .files import Json
+from .json_values import Json
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -34,7 +33,9 @@ def numbered(vector: Iterable[float]) -> Json:
 
 
 class Result:
-    """A subclass has its picture in the table of `explain/views`, under its own name."""
+    """A subclass has its picture in `pictures/`. That folder lies above every result, so the package hands it down."""
+
+    painter: ClassVar[Callable[..., str]]
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -42,8 +43,7 @@ class Result:
 
     def picture(self, **choices: object) -> str:
         """The result as HTML that stands alone. A notebook draws it."""
-        views = import_module("hf_lm_course.explain.views")  # which knows every result, and so is loaded after them
-        return views.picture_of(self, **choices)
+        return Result.painter(self, **choices)
 
     def _repr_html_(self) -> str:
         return str(self.picture())

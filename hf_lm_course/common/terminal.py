@@ -1,7 +1,6 @@
 """Notes and progress bars. They go to standard error, which leaves standard output to the results."""
 
 import html
-import os
 import re
 import sys
 import time
@@ -9,23 +8,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from .language import number, say, translated
-from .notes import log
+from ..language import Message, number, say
+from .notes import inform
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 Update = Callable[[float, str], None]
 REDRAW_SECONDS = 0.5
-
-
-def is_first_process() -> bool:
-    """Under a launcher, only one of the processes prints and writes."""
-    return os.environ.get("RANK", "0") == "0"
-
-
-def process_count() -> int:
-    return int(os.environ.get("WORLD_SIZE", "1"))
 
 
 def printable(text: str) -> str:
@@ -38,7 +28,7 @@ def cell(value: object) -> str:
     if value is None:
         return "-"
     if isinstance(value, bool):
-        return say("yes", "oui") if value else say("no", "non")
+        return say("yes") if value else say("no")
     if isinstance(value, int):
         return number(value)
     if not isinstance(value, float):
@@ -51,18 +41,17 @@ def cell(value: object) -> str:
 
 
 @contextmanager
-def progress_bar(title: str, shown: bool = True) -> Iterator[Update]:
+def progress_bar(title: Message, shown: bool = True) -> Iterator[Update]:
     """Yields update(fraction done, details). With neither a terminal nor a notebook, it logs a line at each tenth."""
     from rich.console import Console
 
     console = Console(stderr=True)
-    title = translated(title)
     if not shown:
         yield lambda fraction, details: None
     elif console.is_jupyter:
-        yield from _notebook_bar(title)
+        yield from _notebook_bar(say(title))
     elif console.is_terminal:
-        yield from _terminal_bar(title, console)
+        yield from _terminal_bar(say(title), console)
     else:
         yield _logged_tenths(title)
 
@@ -73,7 +62,7 @@ def _terminal_bar(title: str, console: "Console") -> Iterator[Update]:
     columns = [TextColumn(title, markup=False), BarColumn(24), TaskProgressColumn(), TextColumn("{task.description}")]
     with Progress(*columns, console=console, transient=True, refresh_per_second=2, redirect_stdout=False) as bar:
         task = bar.add_task("", total=1)
-        yield lambda fraction, details: bar.update(task, completed=fraction, description=details)
+        yield lambda fraction, details: bar.update(task, completed=fraction, description=say(details))
 
 
 def _notebook_bar(title: str) -> Iterator[Update]:
@@ -88,7 +77,7 @@ def _notebook_bar(title: str) -> Iterator[Update]:
         nonlocal is_displayed, drawn_at
         if time.monotonic() - drawn_at < REDRAW_SECONDS:
             return
-        words = html.escape(f"{number(fraction, '.0%')}  {translated(details)}")
+        words = html.escape(f"{number(fraction, '.0%')}  {say(details)}")
         bar = f'<div>{html.escape(title)} <progress value="{fraction:.3f}"></progress> {words}</div>'
         show = output.update if is_displayed else output.display
         show({"text/html": bar}, raw=True)
@@ -110,7 +99,7 @@ def _logged_tenths(title: str) -> Update:
         tenths = int(fraction * 10)
         if details and tenths > tenths_logged:
             tenths_logged = tenths
-            log.info("%s %3.0f%%  %s", title, 100 * fraction, details)
+            inform("{title} {fraction:3.0f}%  {details}", title=title, fraction=100 * fraction, details=details)
 
     return update
 

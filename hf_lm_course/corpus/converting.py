@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..common.errors import UserError
-from ..common.other_formats import MARKED_UP
-from ..common.reading import extension, open_bytes, open_text
+from ..reading.other_formats import MARKED_UP
+from ..reading.text import extension, open_bytes, open_text
 
 PANDOC_FORMATS = {".docx": "docx", ".odt": "odt", ".epub": "epub", ".rtf": "rtf"} | dict.fromkeys(MARKED_UP, "html")
 ONLY_PARAGRAPHS = Path(__file__).with_name("paragraphs.lua")
@@ -28,7 +28,9 @@ def converted_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     done = subprocess.run(command, input=_content(path, encoding), capture_output=True)
     if done.returncode:
         reason = " ".join(done.stderr.decode(errors="replace").split())[:200]
-        raise UserError(f"{path} is cut short, locked or not what its name says ({reason}). Save it again.")
+        raise UserError(
+            "{path} is cut short, locked or not what its name says ({reason}). Save it again.", path=path, reason=reason
+        )
     return (f"{line.strip()}\n" for line in done.stdout.decode().split("\n"))
 
 

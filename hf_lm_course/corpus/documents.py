@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from ..common.cache import cache_folder, new_entries
 from ..common.errors import UserError
+from ..storage.cache import cache_folder, new_entries
 
 BATCH_CHARACTERS = 1_000_000
 SCHEMA = pa.schema([("text", pa.large_string())])
@@ -56,13 +56,13 @@ def _write(documents: Iterable[str], path: Path, name: str) -> tuple[str, int]:
             try:
                 encoded = [document.encode() for document in batch]
             except UnicodeEncodeError:
-                raise UserError(f"{name} holds half of a character (a lone surrogate).") from None
+                raise UserError("{name} holds half of a character (a lone surrogate).", name=name) from None
             digest.update(DOCUMENT_END.join(encoded) + DOCUMENT_END)
             size += sum(map(len, encoded))
             column = pa.array(encoded, pa.large_string())
             writer.write_batch(pa.record_batch([column], schema=SCHEMA))
     if not size:
-        raise UserError(f"{name} is empty: it holds no text.")
+        raise UserError("{name} is empty: it holds no text.", name=name)
     return digest.hexdigest()[:24], size
 
 

@@ -5,22 +5,29 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from ..common.errors import UserError
-from ..common.outputs import is_output_folder
-from ..common.reading import extension
-from ..common.terminal import log
+from ..common.errors import UserError, system_reason
+from ..common.notes import warn
+from ..language import Message, joined
+from ..reading.text import extension
+from ..storage.outputs import is_output_folder
 
 
 def files_in(folder: Path, extensions: Collection[str]) -> list[Path]:
     """The files of these kinds in a folder and below it, through links too, in the order of their names."""
     walk = _Walk(folder, extensions)
     files = list(walk.files(folder))
-    left_out = "; ".join(f"{', '.join(names)} ({reason})" for reason, names in walk.left_out.items())
+    groups = [Message("{names} ({why})", names=", ".join(names), why=why) for why, names in walk.left_out.items()]
+    left_out = joined(groups, "; ")
     if not files:
-        others = f" It holds only {left_out}." if left_out else ""
-        raise UserError(f"{folder} holds no {', '.join(extensions)} file.{others}")
+        others = Message(" It holds only {left_out}.", left_out=left_out) if left_out else ""
+        raise UserError(
+            "{folder} holds no {extensions} file.{others}",
+            folder=folder,
+            extensions=", ".join(extensions),
+            others=others,
+        )
     if left_out:
-        log.warning("Left out of %s: %s.", folder, left_out)
+        warn("Left out of {folder}: {left_out}.", folder=folder, left_out=left_out)
     return files
 
 
@@ -36,7 +43,9 @@ class _Walk:
         try:
             paths = sorted(folder.iterdir())
         except OSError as error:
-            raise UserError(f"Cannot read the folder {folder}: {error.strerror}.") from None
+            raise UserError(
+                "Cannot read the folder {folder}: {reason}.", folder=folder, reason=system_reason(error.errno)
+            ) from None
         for path in paths:
             reason = self._reason_to_leave(path)
             if reason:
@@ -48,26 +57,26 @@ class _Walk:
 
     def _reason_to_leave(self, path: Path) -> str | None:
         if path.name.startswith((".", "~$")) or path.name == "__MACOSX":  # Office's locks, and a Mac's notes in a ZIP
-            return "hidden"
+            return Message("hidden")
         if not os.path.exists(path):
-            return "a broken link"
+            return Message("a broken link")
         if path.is_dir():
             return self._reason_to_leave_folder(path)
         if not path.is_file():
-            return "not a regular file"
+            return Message("not a regular file")
         if extension(path) not in self.extensions:
-            return "of a kind that is not read in folders"
+            return Message("of a kind that is not read in folders")
         return None
 
     def _reason_to_leave_folder(self, path: Path) -> str | None:
         target = path.resolve()
         is_link = target != path.parent.resolve() / path.name
         if is_link and (self.root.resolve().is_relative_to(target) or path.parent.resolve().is_relative_to(target)):
-            return "a link back to a folder above it"
+            return Message("a link back to a folder above it")
         if target in self.visited or (is_link and self._is_reached_directly(target)):
-            return "another name for a folder that is read"
+            return Message("another name for a folder that is read")
         if is_output_folder(path):
-            return "written by hf_lm_course"
+            return Message("written by hf_lm_course")
         return None
 
     def _is_reached_directly(self, folder: Path) -> bool:

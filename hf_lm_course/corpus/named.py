@@ -10,12 +10,15 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..common.cache import cache_folder
 from ..common.errors import UserError, did_you_mean, first_line
-from ..common.files import Location, writing
-from ..common.options.corpus import Unit
+from ..common.locations import Location
+from ..common.notes import inform
 from ..common.results import ResultList
-from ..common.terminal import log, progress_bar
+from ..common.terminal import progress_bar
+from ..language import Message
+from ..options.corpus import Unit
+from ..storage.cache import cache_folder
+from ..storage.writing import writing
 from .preparation import PREPARATIONS
 
 PREFIX = "corpus:"
@@ -103,18 +106,36 @@ def look_up(location: str) -> tuple[NamedCorpus, str]:
     name, _, split = location.removeprefix(PREFIX).partition("@")
     if name not in manifest():
         hint = did_you_mean(PREFIX + name, [PREFIX + known for known in manifest()])
-        raise UserError(f"There is no {PREFIX}{name}.{hint} `hf-lm corpora` lists them, and a split follows an @.")
+        raise UserError(
+            "There is no {prefix}{name}.{hint} `hf-lm corpora` lists them, and a split follows an @.",
+            prefix=PREFIX,
+            name=name,
+            hint=hint,
+        )
     corpus = manifest()[name]
     if split and split not in corpus.splits:
-        raise UserError(f"{PREFIX}{name} has no split {split!r}, only {', '.join(corpus.splits)}.")
+        raise UserError(
+            "{prefix}{name} has no split {split!r}, only {splits}.",
+            prefix=PREFIX,
+            name=name,
+            split=split,
+            splits=", ".join(corpus.splits),
+        )
     return corpus, split or corpus.default_split
 
 
 def _prepare(corpus: NamedCorpus, split: str) -> None:
     hashes = corpus.splits[split]
-    log.info("Getting %s%s@%s. %s. Licence: %s.", PREFIX, corpus.name, split, corpus.credit, corpus.licence)
+    inform(
+        "Getting {prefix}{corpus}@{split}. {credit}. Licence: {licence}.",
+        prefix=PREFIX,
+        corpus=corpus.name,
+        split=split,
+        credit=corpus.credit,
+        licence=corpus.licence,
+    )
     files = []
-    with progress_bar("Downloading") as update:
+    with progress_bar(Message("Downloading")) as update:
         for name, known_hash in hashes.items():
             files.append(_download(corpus, name, known_hash))
             update(len(files) / len(hashes), "")
@@ -131,16 +152,23 @@ def _download(corpus: NamedCorpus, name: str, known_hash: str) -> Path:
     folder = corpora_folder() / "downloads" / corpus.source
     is_pinned_by_git = known_hash.startswith("git:")  # a kind of hash that pooch does not know
     wrong_file = UserError(
-        f"{url} did not give the file that {PREFIX}{corpus.name} is pinned to, so it was thrown away. A proxy or a "
-        "sign-in page may be in the way: try again, or on another network."
+        "{url} did not give the file that {prefix}{corpus} is pinned to, so it was thrown away. A proxy or a sign-in "
+        "page may be in the way: try again, or on another network.",
+        url=url,
+        prefix=PREFIX,
+        corpus=corpus.name,
     )
     pooch.get_logger().setLevel("ERROR")
     try:
         path = Path(pooch.retrieve(url, None if is_pinned_by_git else known_hash, name, folder, downloader=_get))
     except OSError as error:  # those of the network are among them
         raise UserError(
-            f"{PREFIX}{corpus.name} could not be downloaded from {url} ({_cause(error)}). It needs the internet "
-            "once. Until then, use a file of your own, or sample:generated-french."
+            "{prefix}{corpus} could not be downloaded from {url} ({cause}). It needs the internet once. Until then, "
+            "use a file of your own, or sample:generated-french.",
+            prefix=PREFIX,
+            corpus=corpus.name,
+            url=url,
+            cause=_cause(error),
         ) from None
     except ValueError:
         raise wrong_file from None

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ..common.errors import UserError
-from ..common.options import ParallelOptions
-from ..common.tables import ColumnChooser, Role, Row, column_key
+from ..options import ParallelOptions
+from ..tables import ColumnChooser, Role, Row, column_key
 
 Direction = tuple[str, str]  # the columns of the source and of the target; a language goes by its code
 
@@ -75,8 +75,13 @@ class PairColumns:
         found = (_meaning(source), _meaning(target))
         if self.direction not in (None, found) and not any(self.flags):
             raise UserError(
-                f"{place}: this table goes from {source} to {target}, where {self.direction[0]} to {self.direction[1]} "
-                "was expected. To use it all the same, give --source-column and --target-column."
+                "{place}: this table goes from {source} to {target}, where {direction} to {other_direction} was "
+                "expected. To use it all the same, give --source-column and --target-column.",
+                place=place,
+                source=source,
+                target=target,
+                direction=self.direction[0],
+                other_direction=self.direction[1],
             )
         self.direction = found
 

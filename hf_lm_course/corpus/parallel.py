@@ -10,15 +10,16 @@ from itertools import chain
 from typing import TypeAlias
 
 from ..common.errors import UserError
-from ..common.options import CorpusOptions, EvalOptions, ParallelOptions, RecipeOptions
-from ..common.tables import MissingColumn
-from ..common.terminal import log
+from ..common.notes import warn
+from ..language import Message
+from ..options import CorpusOptions, EvalOptions, ParallelOptions, RecipeOptions
+from ..tables import MissingColumn
 from .documents import Corpus
 from .pair_columns import Direction
 from .parallel_readers import Pair, PairReader, name_of
 from .sources import Source, read_corpus
 
-BLANK_NOTE = "skipped, with an empty source or target"
+BLANK_NOTE = Message("skipped, with an empty source or target")
 HELD_OUT_SHARE = 0.05
 MOST_HELD_OUT = 1000
 FEWEST_TO_SPLIT = 40
@@ -64,7 +65,7 @@ class ParallelCorpus:
         notes: Counter[str] = Counter()
         kept = list(without_blanks(pairs, notes))
         if not kept:
-            raise UserError(f"{name} is empty: it holds no pair with both a source and a target.")
+            raise UserError("{name} is empty: it holds no pair with both a source and a target.", name=name)
         sources = Corpus.store((source for source, _ in kept), name)
         targets = Corpus.store((target for _, target in kept), name)
         return cls(sources, targets, name, dict(notes))
@@ -105,7 +106,7 @@ def read_parallel(
     """
     if isinstance(source, ParallelCorpus):
         if target is not None:
-            raise UserError(f"{source.name} holds its targets already. Leave {flag} out.")
+            raise UserError("{source} holds its targets already. Leave {flag} out.", source=source.name, flag=flag)
         return source
     reader = PairReader(options or ParallelOptions(), direction, streams=max_bytes is not None)
     name = name_of(source) if target is None else f"{name_of(source)} and {name_of(target)}"
@@ -113,7 +114,7 @@ def read_parallel(
     corpus = ParallelCorpus.store(pairs if max_bytes is None else _first_pairs(pairs, max_bytes), name)
     corpus.direction = reader.columns.direction
     for note, count in corpus.notes.items():
-        log.warning("%d pair(s) of %s %s.", count, name, note)
+        warn("{count} {count:pair|pairs} of {name} {note}.", count=count, name=name, note=note)
     return corpus
 
 
@@ -147,7 +148,7 @@ def split_parallel(
     # A source may come with several translations. They are held out together, or validation would reward memory.
     distinct = list(dict.fromkeys(corpus.sources))
     if len(distinct) < FEWEST_TO_SPLIT:
-        log.warning("%s is too small to hold any of it out, so there is no validation.", corpus.name)
+        warn("{corpus} is too small to hold any of it out, so there is no validation.", corpus=corpus.name)
         return corpus, None
     count = min(int(len(distinct) * HELD_OUT_SHARE), MOST_HELD_OUT)
     held_out = set(random.Random(seed).sample(distinct, count))

@@ -7,20 +7,12 @@ from pathlib import Path
 from typing import Literal
 
 from ..common.errors import UserError
-from ..common.files import Location
-from ..common.options import ParallelOptions
-from ..common.reading import extension, read_lines
-from ..common.tables import (
-    TABLES,
-    MissingColumn,
-    Row,
-    Table,
-    checked_text,
-    is_table,
-    rows_of,
-    table_in,
-    texts_of,
-)
+from ..common.locations import Location
+from ..language import Message
+from ..options import ParallelOptions
+from ..reading.text import extension, read_lines
+from ..tables import TABLES, MissingColumn, Row, Table, checked_text, is_table, rows_of, table_in, texts_of
+from ..tables.objects import THE_TABLE
 from .named import local_path
 from .pair_columns import Direction, PairColumns, source_of
 from .sources import _are_locations, _as_path, _files_at, _hub_dataset, _hub_rows
@@ -48,7 +40,7 @@ def name_of(source: object) -> str:
 
 def _items(source: object) -> Iterable[object]:
     if not isinstance(source, Iterable):
-        raise UserError(f"Pairs come from a path, a table or a list, not from a {type(source).__name__}.")
+        raise UserError("Pairs come from a path, a table or a list, not from a {kind}.", kind=type(source).__name__)
     return source
 
 
@@ -62,8 +54,12 @@ def lines_match(sources: list[str], targets: list[str]) -> bool:
 def _aligned(sources: list[str], targets: list[str], source_name: object, target_name: object) -> Iterator[Pair]:
     if not lines_match(sources, targets):
         raise UserError(
-            f"{source_name} has {len(sources)} lines and {target_name} has {len(targets)}. Each line of one must go "
-            "with the same line of the other, blank lines included, so find where they part and mend them."
+            "{source_name} has {count} lines and {target_name} has {targets}. Each line of one must go with the same "
+            "line of the other, blank lines included, so find where they part and mend them.",
+            source_name=source_name,
+            count=len(sources),
+            target_name=target_name,
+            targets=len(targets),
         )
     return zip(sources, targets, strict=False)
 
@@ -74,7 +70,7 @@ def read_side(
     """One side of some pairs, blank ones included: texts, the lines of a file, or a column of a table."""
     columns = PairColumns(options, direction)
     if is_table(given):
-        return _column(rows_of(given, "the table"), side, columns, "the table")
+        return _column(rows_of(given, THE_TABLE), side, columns, THE_TABLE)
     if not isinstance(given, Path):
         return texts_of(given)
 
@@ -86,7 +82,7 @@ def read_side(
     if table := table_in(path, is_header, options.encoding, is_asked_for=bool(column)):
         return _column(table.rows(), side, columns, path)
     if column:
-        raise UserError(f"{path} is no table with a column {column!r}.")
+        raise UserError("{path} is no table with a column {column!r}.", path=path, column=column)
     return list(read_lines(path, options.encoding))
 
 
@@ -103,7 +99,9 @@ def _column(table: Iterable[Row], side: str, columns: PairColumns, name: object)
 def _one_file(file: Location) -> Path:
     path = _as_path(file)
     if os.path.isdir(path) or not _files_at(path):
-        raise UserError(f"{path} is not a file. Each side of some pairs is a text file with a sentence a line.")
+        raise UserError(
+            "{path} is not a file. Each side of some pairs is a text file with a sentence a line.", path=path
+        )
     return _files_at(path)[0]
 
 
@@ -127,16 +125,23 @@ class PairReader:
 
     def _from_two(self, source: object, target: object, flag: str) -> Iterator[Pair]:
         if self.options.source_column or self.options.target_column:
-            raise UserError(f"--source-column and --target-column are for a table, and {flag} for two files of lines.")
+            raise UserError(
+                "--source-column and --target-column are for a table, and {flag} for two files of lines.", flag=flag
+            )
         source_paths = _paths(source)
         target_paths = _paths(target)
         if source_paths is None or target_paths is None:
-            yield from _aligned(self._lines(source, flag), self._lines(target, flag), "The source", "the target")
+            yield from _aligned(
+                self._lines(source, flag), self._lines(target, flag), Message("The source"), Message("the target")
+            )
             return
         if len(source_paths) != len(target_paths):
             raise UserError(
-                f"There are {len(source_paths)} file(s) of sources and {len(target_paths)} of targets. Give {flag} "
-                "once for each, in the same order."
+                "There {count:is|are} {count} {count:file|files} of sources and {target_paths} of targets. Give "
+                "{flag} once for each, in the same order.",
+                count=len(source_paths),
+                target_paths=len(target_paths),
+                flag=flag,
             )
         for sources, targets in zip(source_paths, target_paths, strict=True):
             yield from _aligned(self._lines(sources, flag), self._lines(targets, flag), sources, targets)
@@ -145,12 +150,18 @@ class PairReader:
         paths = _paths(side)
         if paths is None:
             if is_table(side):
-                raise UserError(f"A table holds both sides of its pairs. Leave {flag} out, or pass two columns.")
+                raise UserError(
+                    "A table holds both sides of its pairs. Leave {flag} out, or pass two columns.", flag=flag
+                )
             return [checked_text(item, number) for number, item in enumerate(_items(side), 1)]
         lines: list[str] = []
         for path in paths:
             if extension(local_path(path)) in TABLES:
-                raise UserError(f"{path} is a table, which holds both sides of its pairs. {flag} is for plain text.")
+                raise UserError(
+                    "{path} is a table, which holds both sides of its pairs. {flag} is for plain text.",
+                    path=path,
+                    flag=flag,
+                )
             lines += read_lines(_one_file(path), self.options.encoding)
         return lines
 
@@ -159,7 +170,7 @@ class PairReader:
         if paths is not None:
             return chain.from_iterable(self._from_location(path, flag) for path in paths)
         if is_table(source):
-            return self._from_rows(rows_of(source, "the table"), "the table")
+            return self._from_rows(rows_of(source, THE_TABLE), THE_TABLE)
         return (_checked_pair(item, number) for number, item in enumerate(_items(source), 1))
 
     def _from_location(self, path: Path, flag: str) -> Iterator[Pair]:
@@ -169,7 +180,7 @@ class PairReader:
             return
         files = _files_at(path)
         if not files:
-            raise UserError(f"{path} is plain text, with no targets.")
+            raise UserError("{path} is plain text, with no targets.", path=path)
         for file in files:
             try:
                 yield from self._from_rows(Table(file, self._is_header, self.options.encoding).rows(), file)
@@ -177,9 +188,12 @@ class PairReader:
                 if extension(file) in TABLES:
                     raise
                 raise MissingColumn(
-                    f"{file} is no table of pairs. If it holds the sources, one a line, give the file of their targets "
-                    f"with {flag}. For an encoder-decoder to learn plain text, add --set objective=span_corruption. "
-                    f"As a table: {error}"
+                    "{file} is no table of pairs. If it holds the sources, one a line, give the file of their targets "
+                    "with {flag}. For an encoder-decoder to learn plain text, add --set objective=span_corruption. As "
+                    "a table: {error}",
+                    file=file,
+                    flag=flag,
+                    error=error.message,
                 ) from None
 
     def _is_header(self, names: list[str]) -> bool:
@@ -197,12 +211,15 @@ class PairReader:
                 yield source_of(row), row.text("target")
         except MissingColumn as error:
             raise MissingColumn(
-                f"{error} Give both --source-column and --target-column, or, if the table has no header, add one that "
-                "reads source, target."
+                "{error} Give both --source-column and --target-column, or, if the table has no header, add one that "
+                "reads source, target.",
+                error=error.message,
             ) from None
 
 
 def _checked_pair(item: object, number: int) -> Pair:
     if not isinstance(item, list | tuple) or len(item) != 2:
-        raise UserError(f"Item {number} is not a (source, target) pair. For two lists of texts, pass one as target=.")
+        raise UserError(
+            "Item {number} is not a (source, target) pair. For two lists of texts, pass one as target=.", number=number
+        )
     return checked_text(item[0], number), checked_text(item[1], number)

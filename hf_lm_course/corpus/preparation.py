@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..common.files import to_json
-from ..common.reading import read_lines, stem
+from ..common.json_values import to_json
+from ..reading.text import read_lines, stem
 
 Preparation = Callable[[list[Path], str], Iterator[str]]  # the files of a split and its name -> pieces of text
 

@@ -5,11 +5,12 @@ from itertools import chain, groupby, islice
 from pathlib import Path
 
 from ..common.errors import UserError
-from ..common.options import CorpusOptions
-from ..common.options.corpus import Unit
-from ..common.reading import extension, read_lines
-from ..common.tables import ColumnChooser, Row, table_in, text_role
-from ..common.terminal import log
+from ..common.notes import warn
+from ..language import Message, joined
+from ..options import CorpusOptions
+from ..options.corpus import Unit
+from ..reading.text import extension, read_lines
+from ..tables import ColumnChooser, Row, table_in, text_role
 from .converting import PANDOC_FORMATS, converted_lines
 from .gutenberg import has_gutenberg_header, without_gutenbergs_text
 from .layout import find_layout
@@ -35,13 +36,17 @@ class DocumentReader:
             else:
                 empty_rows += 1
         if empty_rows:
-            log.warning("Skipped %d row(s) of %s with no text.", empty_rows, table)
+            warn(
+                "Skipped {empty_rows} {empty_rows:row|rows} of {table} with no text.",
+                empty_rows=empty_rows,
+                table=table,
+            )
 
     def from_file(self, path: Path, usual_unit: Unit | None = None) -> Iterator[str]:
         """`usual_unit` is what one document of this file is known to be."""
         self.file = path
         if extension(path) == ".conllu":
-            raise UserError(f"{path} is a CoNLL-U treebank, not plain text. It serves `finetune --task tag`.")
+            raise UserError("{path} is a CoNLL-U treebank, not plain text. It serves `finetune --task tag`.", path=path)
         is_converted = extension(path) in PANDOC_FORMATS
         encoding = self.options.encoding
         if not is_converted and (table := table_in(path, self.columns.is_header, encoding, self.columns.has_flags)):
@@ -54,22 +59,22 @@ class DocumentReader:
         return self.from_book(lines, path, is_converted)
 
     def from_book(self, lines: Iterator[str], path: Path, is_converted: bool) -> Iterator[str]:
-        changes = []
+        changes: list[str] = []
         start = list(islice(lines, SAMPLE_LINES))
         lines = chain(start, lines)
         if has_gutenberg_header(start):
-            changes.append("Project Gutenberg's header and licence are left out.")
+            changes.append(Message("Project Gutenberg's header and licence are left out."))
             lines = without_gutenbergs_text(lines)
             start = list(islice(lines, SAMPLE_LINES))
             lines = chain(start, lines)
 
         layout = None if is_converted else find_layout(start)
         if layout and layout.margin:
-            changes.append("Its wrapped lines are joined into paragraphs.")
+            changes.append(Message("Its wrapped lines are joined into paragraphs."))
         if layout and layout.has_verse:
-            changes.append("Its verse keeps its line breaks, with a stanza for a document.")
+            changes.append(Message("Its verse keeps its line breaks, with a stanza for a document."))
         if changes and changes != self.last_changes:
-            log.warning("%s is read as a book. %s", path, " ".join(changes))
+            warn("{path} is read as a book. {changes}", path=path, changes=joined(changes))
             self.last_changes = changes
 
         if layout:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ..language import Message
+
 Tagged = list[tuple[str, str]]  # words with their Universal Dependencies parts of speech
 CHAPTERS_FOLDER = Path(__file__).parents[1] / "lessons" / "chapters"
 FRENCH_OF_A_CELL = re.compile(r"<!-- fr -->(.*?)(?=^```|\Z)", re.DOTALL | re.MULTILINE)
@@ -168,7 +170,7 @@ SAMPLES: dict[str, Callable[[], Iterator[str]]] = {
     "sample:generated-french": generated_french,
 }
 SAMPLE_CONTENTS = {
-    "sample:course": "the French prose of the course",
-    "sample:python": "a few pages of Python's own documentation",
-    "sample:generated-french": "French from a toy grammar",
+    "sample:course": Message("the French prose of the course"),
+    "sample:python": Message("a few pages of Python's own documentation"),
+    "sample:generated-french": Message("French from a toy grammar"),
 }

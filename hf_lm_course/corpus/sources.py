@@ -9,21 +9,12 @@ from pathlib import Path
 from typing import TypeAlias
 
 from ..common.errors import UserError, did_you_mean, first_line
-from ..common.files import Location
-from ..common.options import CorpusOptions
-from ..common.reading import extension
-from ..common.tables import (
-    TABLES,
-    WORKBOOKS,
-    MissingColumn,
-    Row,
-    checked_text,
-    is_dataset,
-    is_table,
-    refuse_splits,
-    rows_of,
-)
-from ..common.terminal import log
+from ..common.locations import Location
+from ..common.notes import inform, warn
+from ..language import Message
+from ..options import CorpusOptions
+from ..reading.text import extension
+from ..tables import TABLES, WORKBOOKS, MissingColumn, Row, checked_text, is_dataset, is_table, refuse_splits, rows_of
 from .converting import PANDOC_FORMATS
 from .documents import Corpus, first_bytes
 from .folders import files_in
@@ -37,8 +28,7 @@ TEXTS_AND_TABLES = (".txt", ".text", ".md", *TABLES)
 READ_IN_FOLDERS = (*TEXTS_AND_TABLES, *PANDOC_FORMATS)
 HUB_DATASET = re.compile(r"(?P<path>\w[\w.-]*/[\w.-]+)(:(?P<name>[\w.-]+))?(@(?P<split>\w+))?")
 LONGEST_FILE_NAME = 255
-SAMPLE_NOTICE = "%s is %s, and needs no download. A book of your own can stand in its place."
-TEXT_HINT = "A string names a file, a folder or a dataset. From Python, pass a text itself in a list: [text]."
+TEXT_HINT = Message("A string names a file, a folder or a dataset. From Python, pass a text itself in a list: [text].")
 
 
 def read_corpus(source: Source | Iterable[object], options: CorpusOptions | None = None) -> Corpus:
@@ -49,13 +39,17 @@ def read_corpus(source: Source | Iterable[object], options: CorpusOptions | None
     if isinstance(source, str | os.PathLike):
         return _read_locations([source], reader)
     if is_dataset(source):
-        return _store(reader.from_rows(rows_of(source, "the dataset"), "the dataset"), "a dataset", reader)
+        return _store(
+            reader.from_rows(rows_of(source, Message("the dataset")), Message("the dataset")), "a dataset", reader
+        )
     refuse_splits(source)
     if is_table(source):
-        raise UserError(f"A {type(source).__name__} is no corpus. Pass its column of texts, such as table['text'].")
+        raise UserError(
+            "A {kind} is no corpus. Pass its column of texts, such as table['text'].", kind=type(source).__name__
+        )
     if not isinstance(source, Iterable):
         raise UserError(
-            f"A corpus is a path, a list of paths or of texts, or a dataset, not a {type(source).__name__}."
+            "A corpus is a path, a list of paths or of texts, or a dataset, not a {kind}.", kind=type(source).__name__
         )
     if isinstance(source, io.TextIOBase):
         source = (line.removesuffix("\n") for line in source)
@@ -67,7 +61,7 @@ def read_corpus(source: Source | Iterable[object], options: CorpusOptions | None
     if starts_with_a_path or (isinstance(source, list | tuple) and _are_locations(source)):
         return _read_locations(list(items), reader)
     if head and _is_file_name(head[0]) and os.path.isfile(str(head[0])):
-        log.warning("%s is taken as a text. To read the files instead, pass a list of pathlib.Path.", head[0])
+        warn("{head} is taken as a text. To read the files instead, pass a list of pathlib.Path.", head=head[0])
     return _store(_texts(items), "a list of texts", reader)
 
 
@@ -123,11 +117,11 @@ def _are_locations(items: Sequence[object]) -> bool:
 
 def _as_path(location: object) -> Path:
     if not isinstance(location, str | os.PathLike):
-        raise UserError(f"A list of files holds paths, not a {type(location).__name__}.")
+        raise UserError("A list of files holds paths, not a {kind}.", kind=type(location).__name__)
     text = os.fspath(location)
     if not (os.path.exists(text) or _could_be_a_path(text)):
         shown = text if len(text) <= 40 else text[:40] + "…"
-        raise UserError(f"{shown!r} does not exist. {TEXT_HINT}")
+        raise UserError("{shown!r} does not exist. {hint}", shown=shown, hint=TEXT_HINT)
     return Path(text)
 
 
@@ -164,14 +158,18 @@ def _files_at(path: Path, kinds: Sequence[str] = TEXTS_AND_TABLES) -> list[Path]
     hint = did_you_mean(str(path), [*map(str, neighbours), *SAMPLES])
     if not hint and " " in str(path):
         hint = f" {TEXT_HINT}"
-    raise UserError(f"{path} does not exist.{hint}")
+    raise UserError("{path} does not exist.{hint}", path=path, hint=hint)
 
 
 def _documents_at(path: Path, files: list[Path], reader: DocumentReader) -> Iterator[str]:
     hub_dataset = _hub_dataset(path)
     reader.file = path
     if str(path) in SAMPLES:
-        log.info(SAMPLE_NOTICE, path, SAMPLE_CONTENTS[str(path)])
+        inform(
+            "{sample} is {content}, and needs no download. A book of your own can stand in its place.",
+            sample=path,
+            content=SAMPLE_CONTENTS[str(path)],
+        )
         yield from SAMPLES[str(path)]()
     elif hub_dataset:
         yield from reader.from_rows(_hub_rows(hub_dataset, streaming=reader.options.max_bytes is not None), path)
@@ -194,10 +192,10 @@ def _documents_in_folder(file: Path, reader: DocumentReader) -> Iterator[str]:
         is_record = extension(file) == ".json"
         if not (is_catalogue or is_record):
             raise
-        log.warning("Left out %s, which is not a table of texts. %s", file, error)
+        warn("Left out {file}, which is not a table of texts. {error}", file=file, error=error.message)
         return
     if first is None:
-        log.warning("Left out %s, which holds no text.", file)
+        warn("Left out {file}, which holds no text.", file=file)
         return
     yield first
     yield from documents
@@ -214,12 +212,14 @@ def _hub_rows(dataset: re.Match[str], streaming: bool = False) -> Iterator[Row]:
         )
     except Exception as error:  # the Hub, the network and each dataset's reader fail in their own ways
         raise UserError(
-            f"{dataset.string} is no file or folder, nor did it load from the Hub: {first_line(error)}"
+            "{name} is no file or folder, nor did it load from the Hub: {reason}",
+            name=dataset.string,
+            reason=first_line(error),
         ) from None
 
 
 def _not_empty(documents: Iterator[str], path: Path) -> Iterator[str]:
     first = next(documents, None)
     if first is None:
-        raise UserError(f"{path} is empty: it holds no text.")
+        raise UserError("{path} is empty: it holds no text.", path=path)
     return chain([first], documents)

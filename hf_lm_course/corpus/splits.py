@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from ..common.options import CorpusOptions
-from ..common.terminal import log
+from ..common.notes import warn
+from ..options import CorpusOptions
 from .documents import Corpus, word_end
 from .sources import Source, read_corpus
 
@@ -26,7 +26,7 @@ def split_corpus(
     if valid is not None:
         return corpus, read_corpus(valid, replace(options, max_bytes=None))
     if corpus.bytes < LEAST_CORPUS_BYTES:
-        log.warning("%s is too small to hold any of it out, so there is no validation.", corpus.name)
+        warn("{corpus} is too small to hold any of it out, so there is no validation.", corpus=corpus.name)
         return corpus, None
 
     # Neighbouring lines share names and topics. Blocks, unlike scattered lines, keep most of that out of training.

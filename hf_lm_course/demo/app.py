@@ -12,9 +12,11 @@ from functools import partial
 import gradio as gr
 import torch
 
-from ..common.files import Location
-from ..common.options import DemoOptions, takes_options
+from ..common.locations import Location
 from ..corpus import Source
+from ..language import Message, say
+from ..machine.effects import with_threads_and_plugins
+from ..options import DemoOptions, takes_options
 from . import browser, limits
 from .chapters import add_chapter_page, links_to
 from .page import UNSEEN, Page
@@ -55,7 +57,7 @@ def build_tabs(page: Page) -> None:
             page.openings = [tab.select, counters[index].change]
             if index == 0:
                 page.openings.append(page.blocks.load)
-            page.make(gr.HTML, value=links_to(module.CHAPTERS), padding=False, js_on_load=None)
+            page.make(gr.HTML, value=partial(links_to, module.CHAPTERS), padding=False, js_on_load=None)
             module.build(page)
 
     def redraw(index: int, *counts: int) -> dict[gr.State, int]:
@@ -76,7 +78,7 @@ def build_app(shelf: Shelf) -> gr.Blocks:
             title = gr.Markdown("# Language models", elem_id="title")
             language = build_language_switch(blocks)
         page = Page(blocks, shelf, language)
-        page.translated[title] = {"value": ("# Language models", "# Modèles de langage")}
+        page.translated[title] = {"value": partial(say, Message("# Language models"))}
         build_tabs(page)
         blocks.unload(leave)
     add_chapter_page(blocks)
@@ -102,6 +104,7 @@ def needs_a_public_link() -> bool:
 
 
 @takes_options
+@with_threads_and_plugins
 def launch_demo(
     models: Location | Iterable[Location] = (),
     *,

@@ -4,38 +4,33 @@ from collections.abc import Sequence
 
 import gradio as gr
 
-from ..common.language import Language, say, speaking
-from ..explain import draw
+from ..drawing import draw
+from ..language import Language, current_language, say, speaking
 from ..lessons.sources import CHAPTERS
-from .offers import Words
 from .page import UNSEEN
 
 PATH = "chapter"
 FORMULAS = [{"left": "$$", "right": "$$", "display": True}, {"left": "$", "right": "$", "display": False}]
 
 
-def _links(names: Sequence[str], language: Language) -> str:
+def links_to(names: Sequence[str]) -> str:
     """Each opens in a new window, as a visitor who left the page would lose her models."""
+    language = current_language()
     links = []
     for name in names:
         title = draw.text(CHAPTERS[name].title(language))
         links.append(f'<a href="{PATH}?name={name}&amp;language={language}" target="_blank">{title}</a>')
-    with speaking(language):
-        return f'<p class="chapters">{say("In the course:", "Dans le cours :")} {" · ".join(links)}</p>'
-
-
-def links_to(names: Sequence[str]) -> Words:
-    return _links(names, "en"), _links(names, "fr")
+    return f'<p class="chapters">{say("In the course:")} {" · ".join(links)}</p>'
 
 
 def chapter_text(request: gr.Request) -> str:
     """The one that the address names, or else the list of them all."""
     language: Language = "fr" if request.query_params.get("language") == "fr" else "en"
     chapter = CHAPTERS.get(request.query_params.get("name", ""))
-    if chapter is None:
-        return _links(list(CHAPTERS), language)
     with speaking(language):
-        advice = say("To run this chapter as a notebook:", "Pour exécuter ce chapitre dans un notebook :")
+        if chapter is None:
+            return links_to(list(CHAPTERS))
+        advice = say("To run this chapter as a notebook:")
     return f"{advice} `hf-lm course --out course --language {language}`\n\n{chapter.markdown(language)}"
 
 

@@ -7,8 +7,7 @@ from ..explain.alignment import has_alignment
 from ..explain.tracing import can_trace
 from ..inference.loading import LanguageModel
 from ..inference.pair_ids import reads_sources
-from ..models.ngram import NgramConfig
-from ..models.word2vec import Word2VecConfig
+from ..tokenization.ids import kind_of
 from . import limits
 
 Quality = Callable[[LanguageModel], bool]
@@ -25,10 +24,6 @@ class Need:
         return sum(quality(loaded) for quality in self.preferred)
 
 
-def task_of(loaded: LanguageModel) -> str | None:
-    return getattr(loaded.model.config, "finetuned_for", None)
-
-
 def writes(loaded: LanguageModel) -> bool:
     return loaded.is_causal and not translates(loaded)
 
@@ -42,7 +37,7 @@ def scores(loaded: LanguageModel) -> bool:
 
 
 def counts(loaded: LanguageModel) -> bool:
-    return isinstance(loaded.model.config, NgramConfig)
+    return loaded.capabilities.is_counted
 
 
 def has_vectors(loaded: LanguageModel) -> bool:
@@ -50,11 +45,11 @@ def has_vectors(loaded: LanguageModel) -> bool:
 
 
 def has_attention(loaded: LanguageModel) -> bool:
-    return hasattr(loaded.model.config, "num_attention_heads") and not loaded.is_encoder_decoder
+    return loaded.is_transformer and not loaded.is_encoder_decoder
 
 
 def is_word2vec(loaded: LanguageModel) -> bool:
-    return isinstance(loaded.model.config, Word2VecConfig)
+    return loaded.capabilities.counts_tokens
 
 
 def is_causal_transformer(loaded: LanguageModel) -> bool:
@@ -75,9 +70,9 @@ def translates(loaded: LanguageModel) -> bool:
 
 def chats(loaded: LanguageModel) -> bool:
     """Our tokenizers all have a template, so for our own models only fine-tuning shows that they can chat."""
-    if task_of(loaded) == "chat":
+    if loaded.history.task == "chat":
         return True
-    if hasattr(loaded.tokenizer, "kind"):
+    if kind_of(loaded.tokenizer):
         return False
     return writes(loaded) and bool(loaded.tokenizer.chat_template)
 

@@ -7,13 +7,12 @@ from functools import cached_property
 
 import hf_lm_course
 
-from ..common.language import say
 from ..common.notes import collecting_notes
 from ..inference.loading import LanguageModel
 from ..inference.vectors import WordVectors
+from ..language import Message, say
 from .starters import FRENCH_CORPUS, TOY_CORPUS
 
-Words = tuple[str, str]  # English, French
 COMMON_IN_FRENCH = re.compile(r"(?i)\b(le|la|les|une?|des?|du|et|est|je|tu|il|elle|nous|vous|où|que|qui|dans|ce)\b")
 COMMON_IN_ENGLISH = re.compile(r"(?i)\b(the|an?|of|and|is|are|i|you|he|she|we|what|where|that|in|to|it)\b")
 
@@ -36,7 +35,7 @@ class Verdict:
 @dataclass
 class Offer:
     loaded: LanguageModel
-    reading: Words  # what it has read
+    reading: Message  # what it has read
     standing: Standing
     witness: LanguageModel | None = None  # for a model that scores no text: one that does, and has read the same
     reads_french: bool = True
@@ -48,10 +47,7 @@ class Offer:
     def verdict(self, text: str) -> Verdict:
         if looks_french(text) and not self.reads_french:
             name = self.loaded.name
-            note = say(
-                f"This looks like French, and {name} expects English, so its answer means little.",
-                f"Ce texte semble français, et {name} attend de l'anglais : sa réponse ne vaut pas grand-chose.",
-            )
+            note = say("This looks like French, and {name} expects English, so its answer means little.", name=name)
             return Verdict(is_familiar=False, notes=[note])
         with collecting_notes() as notes:
             found = hf_lm_course.familiarity(self.witness or self.loaded, text)
@@ -69,44 +65,29 @@ def looks_french(text: str) -> bool:
 
 @dataclass(frozen=True)
 class Pretrained:
-    reading: Words
+    reading: Message
     reads_french: bool
 
 
 PRETRAINED = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": Pretrained(
-        (
-            "has read 2 trillion tokens of web pages and code, then dialogues, nearly all in English.",
-            "a lu 2 000 milliards de tokens de pages web et de code, puis des dialogues, presque tous en anglais.",
-        ),
+        Message("has read 2 trillion tokens of web pages and code, then dialogues, nearly all in English."),
         reads_french=False,
     ),
     "google-t5/t5-small": Pretrained(
-        (
-            "has read English web pages, then translations. It goes from English to French only.",
-            "a lu des pages web en anglais, puis des traductions. Il ne va que de l'anglais au français.",
-        ),
+        Message("has read English web pages, then translations. It goes from English to French only."),
         reads_french=False,
     ),
     "google-bert/bert-base-multilingual-cased": Pretrained(
-        ("has read Wikipedia, in 104 languages.", "a lu Wikipédia, en 104 langues."), reads_french=True
+        Message("has read Wikipedia, in 104 languages."), reads_french=True
     ),
 }
 KNOWN_CORPORA = {
-    TOY_CORPUS: (
-        "has read only a toy grammar: a hundred French words, about kings, foxes and cows.",
-        "n'a lu qu'une grammaire jouet : une centaine de mots, sur des rois, des renards et des vaches.",
-    ),
-    "sample:python": (
-        "has read only a few pages of Python's manual, in English.",
-        "n'a lu que quelques pages du manuel de Python, en anglais.",
-    ),
-    FRENCH_CORPUS: (
-        "is a small model that has learnt from French novels of 1840 to 1920.",
-        "est un petit modèle, qui a appris dans des romans français de 1840 à 1920.",
-    ),
+    TOY_CORPUS: Message("has read only a toy grammar: a hundred French words, about kings, foxes and cows."),
+    "sample:python": Message("has read only a few pages of Python's manual, in English."),
+    FRENCH_CORPUS: Message("is a small model that has learnt from French novels of 1840 to 1920."),
 }
 
 
-def reading_of(corpus_name: str) -> Words:
-    return KNOWN_CORPORA.get(corpus_name, (f"has read only {corpus_name}.", f"n'a lu que {corpus_name}."))
+def reading_of(corpus_name: str) -> Message:
+    return KNOWN_CORPORA.get(corpus_name, Message("has read only {corpus_name}.", corpus_name=corpus_name))

@@ -2,22 +2,30 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Literal
 
 import gradio as gr
 from gradio.blocks import Block
 from gradio.events import Dependency
 
+from ..language import Message, say, speaking
 from . import browser, limits
 from .needs import Need
-from .offers import Words, short_name
+from .offers import short_name
 from .panel import Panel, Show
 from .shelf import Shelf
-from .visit import LANGUAGES
+from .visit import ENGLISH, code_of
 
 UNSEEN = {"api_visibility": "private", "show_progress": "hidden"}  # for the events that only keep the page in step
+Wording = Callable[[], object]  # gives a property in the reader's language
 Pace = Literal["quick", "slow", "writing", "chat"]
 WORKERS: dict[Pace, int] = {"quick": 3, "slow": 2, "writing": 2, "chat": 1}  # each has its own queue
+
+
+def _worded(wordings: dict[str, Wording], language: str) -> dict[str, object]:
+    with speaking(code_of(language)):
+        return {name: wording() for name, wording in wordings.items()}
 
 
 def in_bounds(inputs: Sequence[Block]) -> str:
@@ -36,7 +44,7 @@ class Page:
         self.blocks = blocks
         self.shelf = shelf
         self.language = language
-        self.translated: dict[Block, dict[str, tuple[object, object]]] = {}  # the properties that follow the language
+        self.translated: dict[Block, dict[str, Wording]] = {}  # the properties that follow the language
         self.pickers: dict[gr.Dropdown, Need] = {}
         self.described_pickers: set[gr.Dropdown] = set()  # a model's line comes once, under its picker's first panel
         self.buttons: dict[Block, gr.Button] = {}  # the one at the end of each control's row
@@ -44,19 +52,21 @@ class Page:
         self.model_changes: list[Dependency] = []  # the events after which a visitor has new models
 
     def make(self, component: type[Block], **properties: object) -> Block:
-        """A component, of which any property may be given in both languages, as a tuple."""
-        bilingual = {name: value for name, value in properties.items() if isinstance(value, tuple)}
-        in_english = {name: english for name, (english, _) in bilingual.items()}
-        made = component(**(properties | in_english))
-        if bilingual:
-            self.translated[made] = bilingual
+        """A component. A property that is a message, or a function of no argument, follows the reader's language."""
+        wordings: dict[str, Wording] = {name: value for name, value in properties.items() if callable(value)}
+        for name, value in properties.items():
+            if isinstance(value, Message):
+                wordings[name] = partial(say, value)
+        made = component(**(properties | _worded(wordings, ENGLISH)))
+        if wordings:
+            self.translated[made] = wordings
         return made
 
-    def intro(self, title: Words, notice: Words) -> None:
-        self.make(gr.Markdown, value=tuple(f"### {name}\n{words}" for name, words in zip(title, notice, strict=True)))
+    def intro(self, title: Message, notice: Message) -> None:
+        self.make(gr.Markdown, value=Message("### {title}\n{notice}", title=title, notice=notice))
 
     @contextmanager
-    def question(self, button: Words, live: bool = True) -> Iterator[None]:
+    def question(self, button: Message, live: bool = True) -> Iterator[None]:
         """A row of controls, which ends in a button. If it is `live`, a pause in typing presses that."""
         with gr.Row(elem_classes=["question", "live"] if live else "question") as row:
             yield
@@ -64,24 +74,27 @@ class Page:
             made = self.make(gr.Button, value=button, variant="primary", scale=0, min_width=130)
         self.buttons |= dict.fromkeys(controls, made)
 
-    def textbox(self, label: Words, value: str, lines: int = 1) -> gr.Textbox:
+    def textbox(self, label: Message, value: str, lines: int = 1) -> gr.Textbox:
         most = limits.TEXT_CHARACTERS
         return self.make(gr.Textbox, label=label, value=value, max_length=most, lines=lines, scale=2, min_width=260)
 
-    def slider(self, label: Words, low: float, high: float, value: float, step: float = 1) -> gr.Slider:
+    def slider(self, label: Message, low: float, high: float, value: float, step: float = 1) -> gr.Slider:
         precision = 0 if isinstance(step, int) else None
         scale = {"minimum": low, "maximum": high, "step": step, "precision": precision}
         return self.make(gr.Slider, label=label, value=value, min_width=220, **scale)
 
-    def radio(self, label: Words, choices: dict[str, Words], value: str) -> gr.Radio:
-        """`choices` gives each value its two names."""
-        named = tuple([(names[side], choice) for choice, names in choices.items()] for side in range(len(LANGUAGES)))
+    def radio(self, label: Message, choices: dict[str, Message], value: str) -> gr.Radio:
+        """`choices` gives each value its name."""
+
+        def named() -> list[tuple[str, str]]:
+            return [(say(name), choice) for choice, name in choices.items()]
+
         return self.make(gr.Radio, label=label, choices=named, value=value, min_width=260)
 
     def picker(self, need: Need) -> gr.Dropdown:
         names = short_names(self.shelf.offered(None, need))
         best = self.shelf.best(None, need)
-        picker = self.make(gr.Dropdown, label=("Model", "Modèle"), choices=names, value=best, filterable=False)
+        picker = self.make(gr.Dropdown, label=Message("Model"), choices=names, value=best, filterable=False)
         self.pickers[picker] = need
         return picker
 
@@ -118,11 +131,7 @@ class Page:
         )
 
     def translate(self, language: str) -> dict[Block, object]:
-        side = list(LANGUAGES).index(language)
-        updates = {}
-        for component, properties in self.translated.items():
-            updates[component] = gr.update(**{name: words[side] for name, words in properties.items()})
-        return updates
+        return {component: gr.update(**_worded(wordings, language)) for component, wordings in self.translated.items()}
 
     def refresh_pickers(self, request: gr.Request, *chosen: str | None) -> list[object]:
         """Offer the visitor's new models too. A picker keeps its choice if it can, unless it is to follow her."""

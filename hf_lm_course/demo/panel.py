@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import gradio as gr
 
 from ..common.errors import UserError
-from ..common.language import say
-from ..explain import draw
+from ..drawing import draw
+from ..language import say
 from .needs import Need
 from .shelf import Shelf
 from .visit import Visit, check_length
@@ -18,7 +18,7 @@ Show = Callable[..., str | Iterator[str]]
 
 def line_on(visit: Visit, need: Need, name: str) -> str:
     """What a model has read."""
-    return draw.paragraph(f"{name} {say(*visit.offer(need, name).reading)}", "caption reading")
+    return draw.paragraph(f"{name} {say(visit.offer(need, name).reading)}", "caption reading")
 
 
 def frames(visit: Visit, pictures: Iterator[str]) -> Iterator[str]:

@@ -14,10 +14,11 @@ from pathlib import Path
 
 import hf_lm_course
 
-from ..common.files import Json, to_json
+from ..common.json_values import Json, to_json
 from ..common.notes import collecting_notes
 from ..formats.hub_files import model_files
 from ..inference.loading import LanguageModel
+from ..language import current_language
 from ..training.run import read_metrics
 from . import limits, racer
 from .training_text import TrainingText
@@ -36,7 +37,15 @@ class Race:
         self.folder = Path(tempfile.mkdtemp(dir=parent))
         self.out = self.folder / racer.OUT
         self.text_name = text.name
-        self.command = [sys.executable, "-m", racer.__name__, contenders, str(seconds), str(os.getpid())]
+        self.command = [
+            sys.executable,
+            "-m",
+            racer.__name__,
+            contenders,
+            str(seconds),
+            str(os.getpid()),
+            current_language(),
+        ]
         self.process: subprocess.Popen[bytes] | None = None
         self.outcome: Outcome | None = None  # until it has ended
         self.lock = threading.Lock()  # so that it cannot start while it is being stopped
@@ -92,7 +101,7 @@ class Race:
         return json.loads(file.read_text(encoding="utf-8")) if self.outcome is Outcome.FINISHED else []
 
     def error(self) -> str | None:
-        """In English, if it failed for a reason that it could give."""
+        """In the language in which it was entered, if it failed for a reason that it could give."""
         file = self.folder / racer.ERROR_FILE
         return file.read_text(encoding="utf-8") if file.exists() else None
 

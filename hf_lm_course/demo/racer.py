@@ -1,4 +1,4 @@
-"""The process that runs a race, at a low priority: racer CONTENDERS SECONDS SERVER_PID, in the race's folder.
+"""The process that runs a race, at a low priority: racer CONTENDERS SECONDS SERVER_PID LANGUAGE, in the race's folder.
 
 Windows cannot send a process a signal that it may handle. So the server makes a file, and this process, on seeing it,
 interrupts itself as Ctrl-C would. Training then saves the model as it stands.
@@ -12,15 +12,16 @@ import sys
 import threading
 import time
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 import hf_lm_course
 
 from ..common.errors import UserError
-from ..common.files import Json
-from ..common.process import take_over_process
-from ..common.terminal import log
+from ..common.json_values import Json
+from ..common.notes import log
+from ..machine.process import take_over_process
 
 RACES = {
     "ngram, rnn, causal": {"models": "ngram,rnn,causal"},
@@ -76,8 +77,9 @@ def race(contenders: Json, seconds: float) -> None:
     hf_lm_course.compare(iter(documents), out=OUT, minutes=seconds / 60, **contenders, **settings)
 
 
-def main(contenders: str, seconds: str, server_pid: str) -> None:
+def main(contenders: str, seconds: str, server_pid: str, language: Any) -> None:
     take_over_process()
+    hf_lm_course.set_language(language)
     yield_to_visitors()
     log.setLevel(logging.ERROR)
     # A server that was started in the background ignores Ctrl-C, and its children would too.

@@ -10,15 +10,16 @@ from pathlib import Path
 
 from gradio.utils import get_upload_folder
 
+from ..applications.word_list import WordList
 from ..corpus import Corpus
-from ..tasks.word_list import WordList
+from ..language import Message
 from . import limits
 from .needs import Need
 from .offers import KNOWN_CORPORA, Offer, Standing
 from .race import Outcome, Race, Track
 from .training_text import Upload
 
-OWN_READING = ("has read only your training text.", "n'a lu que votre texte d'entraînement.")
+OWN_READING = Message("has read only your training text.")
 
 
 def free_name(name: str, taken: Container[str]) -> str:

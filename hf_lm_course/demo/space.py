@@ -9,13 +9,10 @@ from pathlib import Path
 
 from huggingface_hub import SpaceHardware
 
-from ..common.cache import cache_folder
+from ..applications.word_list import WordList
 from ..common.errors import UserError
-from ..common.files import Json, Location, public_name
-from ..common.options import LoadOptions
-from ..common.outputs import output_folder
-from ..common.ownership import RUN_RECORD, SPACE_FILES
-from ..common.pretrained import PRETRAINED
+from ..common.json_values import Json
+from ..common.locations import PRETRAINED, Location, public_name
 from ..corpus import Source, read_corpus
 from ..corpus.named import is_named, look_up
 from ..corpus.samples import SAMPLES
@@ -23,7 +20,11 @@ from ..corpus.sources import HUB_DATASET
 from ..formats.hub import Destination, check_can_push, is_public, upload
 from ..formats.hub_files import Files, is_model_file, model_files
 from ..inference.loading import load_model
-from ..tasks.word_list import WordList
+from ..language import Message
+from ..options import LoadOptions
+from ..storage.cache import cache_folder
+from ..storage.outputs import output_folder
+from ..storage.ownership import RUN_RECORD, SPACE_FILES
 from .space_files import APP, README, REQUIREMENTS
 from .starters import FRENCH_CORPUS, WORDS_FILE, folders_trained_on
 
@@ -80,7 +81,7 @@ def make_space(
         destination,
         {name: folder / name for name in files},
         is_ours=_is_space_file,
-        again="the same command with --overwrite",
+        again=Message("the same command with --overwrite"),
         hardware=ZERO_GPU if zero_gpu else None,
     )
     return Space(str(folder), published.url)
@@ -91,8 +92,10 @@ def _require_downloadable(corpus: str) -> None:
         look_up(corpus)
     elif os.path.exists(corpus) or not (corpus in SAMPLES or HUB_DATASET.fullmatch(corpus)):
         raise UserError(
-            f"A Space downloads its corpus, so --corpus takes a name such as {FRENCH_CORPUS} or a Hub dataset, not "
-            f"{corpus}. To keep a text private, train models on it and name those."
+            "A Space downloads its corpus, so --corpus takes a name such as {french_corpus} or a Hub dataset, not "
+            "{corpus}. To keep a text private, train models on it and name those.",
+            french_corpus=FRENCH_CORPUS,
+            corpus=corpus,
         )
 
 
@@ -109,7 +112,9 @@ def _assemble(locations: list[Location], words: Source | None, settings: Json, t
         is_local = Path(location).is_dir()
         name = f"models/{public_name(location)}" if is_local else str(location)
         if name in names:
-            raise UserError(f"Two models are named {public_name(location)}. Rename one of the folders.")
+            raise UserError(
+                "Two models are named {location}. Rename one of the folders.", location=public_name(location)
+            )
         names.append(name)
         if is_local:
             files |= {f"{name}/{file}": content for file, content in model_files(Path(location), loaded).items()}

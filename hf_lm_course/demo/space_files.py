@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 
 import hf_lm_course
-from hf_lm_course.common.process import take_over_process
+from hf_lm_course.machine.process import take_over_process
 
 take_over_process()  # a Space has two of its host's many cores, and the threads must follow that
 os.chdir(Path(__file__).parent)
@@ -60,6 +60,7 @@ gguf>=0.19
 gradio>=6.24,<7
 huggingface_hub>=1.27
 jiwer>=4
+joblib>=1.5
 jupytext>=1.16
 llvmlite>=0.44
 matplotlib>=3.10

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from ..common.cache import PRIVATE_FOLDER, cache_folder
-from ..common.files import to_json, write_text
-from ..common.ownership import read_json
-from ..common.terminal import log
+from ..applications.word_list import WordList
+from ..common.json_values import read_json, to_json
+from ..common.notes import inform
 from ..corpus import Corpus
 from ..corpus.samples import generated_french, python_reference, tagged_sentences
-from ..tasks.finetuning.finetune import finetune
+from ..storage.cache import PRIVATE_FOLDER, cache_folder
+from ..storage.writing import write_text
+from ..tasks.finetune import finetune
 from ..tasks.train import train
-from ..tasks.word_list import WordList
 from ..training.run import read_record
 
 TOY_CORPUS = "sample:generated-french"
@@ -88,7 +88,13 @@ def starter_models(corpus: Corpus, device: str | None = None) -> list[Path]:
     recipes = RECIPES.get(corpus.name, FOR_REAL_TEXT)
     for number, (name, recipe) in enumerate(recipes.items(), 1):
         if "result" not in read_record(root / name):
-            log.info("Starter model %d of %d, on %s: %s.", number, len(recipes), corpus.name, name)
+            inform(
+                "Starter model {number} of {count}, on {corpus}: {name}.",
+                number=number,
+                count=len(recipes),
+                corpus=corpus.name,
+                name=name,
+            )
             recipe(corpus, out=root / name, device=device, overwrite=True)
     return [root / name for name in recipes]
 

@@ -3,20 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..common.files import Location, public_name
-from ..common.options import DemoOptions, LoadOptions
-from ..common.terminal import log
+from ..applications.word_list import WordList
+from ..common.locations import Location, public_name
+from ..common.notes import inform
 from ..corpus import Corpus, Source, read_corpus
 from ..inference.loading import LanguageModel, load_model
-from ..tasks.word_list import WordList
+from ..language import Message
+from ..options import DemoOptions, LoadOptions
 from .offers import PRETRAINED, Offer, Standing, reading_of
 from .shelf import Shelf, free_name
 from .starters import TOY_CORPUS, starter_models, toy_corpus, words_of
 
-OWNERS_READING = (
-    "was chosen by this demo's owner. Its model card tells what it has read.",
-    "a été choisi par le responsable de cette démo. Sa fiche dit ce qu'il a lu.",
-)
+OWNERS_READING = Message("was chosen by this demo's owner. Its model card tells what it has read.")
 
 
 def _load(location: Location, options: LoadOptions) -> LanguageModel:
@@ -37,9 +35,7 @@ def _offer(location: Location, standing: Standing, options: LoadOptions) -> Offe
 def _starters(corpus: Corpus, options: LoadOptions) -> list[Offer]:
     standing = Standing.TOY if corpus.name == TOY_CORPUS else Standing.REAL
     if standing is Standing.TOY:
-        log.info(
-            "The starters know only a toy grammar. For real French: hf-lm demo --pretrained --corpus corpus:french"
-        )
+        inform("The starters know only a toy grammar. For real French: hf-lm demo --pretrained --corpus corpus:french")
     offers = {}
     for folder in starter_models(corpus, options.device):
         has_read = "sample:python" if folder.name == "causal-python" else corpus.name

@@ -8,13 +8,13 @@ from itertools import islice
 from pathlib import Path
 
 from ..common.errors import UserError
-from ..common.language import number, say
 from ..common.notes import collecting_notes
-from ..common.options import CorpusOptions
-from ..common.other_formats import refuse_by_extension
-from ..common.reading import ARCHIVES, COMPRESSIONS
-from ..common.tables import Table
 from ..corpus.readers import DocumentReader
+from ..language import number, say
+from ..options import CorpusOptions
+from ..reading.other_formats import refuse_by_extension
+from ..reading.text import ARCHIVES, COMPRESSIONS
+from ..tables import Table
 from . import limits
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
@@ -64,8 +64,8 @@ def _in_the_pages_terms(message: str, path: Path, name: str) -> str:
     terms = {
         str(path): name,
         f"{path.parent}{os.sep}": "",
-        "--encoding": say("“Encoding”", "« Encodage »"),
-        "--column": say("“Column”", "« Colonne »"),
+        "--encoding": say("“Encoding”"),
+        "--column": say("“Column”"),
     }
     for term, replacement in terms.items():
         message = message.replace(term, replacement)
@@ -91,16 +91,11 @@ def _documents(path: Path, choices: Choices) -> list[str]:
 def _refuse_unfit(upload: Upload) -> None:
     refuse_by_extension(Path(upload.name), upload.suffix)
     if upload.suffix in (*ARCHIVES, *COMPRESSIONS):
-        raise UserError(
-            say(f"{upload.name} is compressed. Unpack it.", f"{upload.name} est compressé. Décompressez-le.")
-        )
+        raise UserError("{upload} is compressed. Unpack it.", upload=upload.name)
     if len(upload.content) > limits.UPLOAD_BYTES:
         most = limits.UPLOAD_BYTES // 10**6
         raise UserError(
-            say(
-                f"{upload.name} has over {most} MB. Give a shorter text, or go back to the sample.",
-                f"{upload.name} dépasse {most} Mo. Donnez un texte plus court, ou revenez à l'échantillon.",
-            )
+            "{upload} has over {most} MB. Give a shorter text, or go back to the sample.", upload=upload.name, most=most
         )
 
 
@@ -123,9 +118,9 @@ def read_upload(upload: Upload, choices: Choices) -> TrainingText:
         size = number(text.bytes)
         least = number(limits.LEAST_TRAINING_BYTES)
         raise UserError(
-            say(
-                f"{upload.name} has {size} bytes of text, and a race takes {least} or more.",
-                f"{upload.name} contient {size} octets de texte, et une course en demande au moins {least}.",
-            )
+            "{upload} has {size} bytes of text, and a race takes {least} or more.",
+            upload=upload.name,
+            size=size,
+            least=least,
         )
     return text

@@ -9,10 +9,10 @@ from typing import TypeVar
 import hf_lm_course
 
 from ..common.errors import UserError
-from ..common.language import Language, say, speaking
 from ..common.notes import collecting_notes
-from ..explain import draw
+from ..drawing import draw
 from ..inference.loading import LanguageModel
+from ..language import Language, speaking
 from . import limits
 from .needs import Need
 from .offers import Offer
@@ -39,19 +39,14 @@ class Visit:
     def offers(self, need: Need) -> dict[str, Offer]:
         offered = self.shelf.offered(self.session, need)
         if not offered:
-            raise UserError(
-                say(
-                    f"No loaded model can do this. To get one: {need.command}",
-                    f"Aucun modèle chargé ne sait le faire. Pour en obtenir un : {need.command}",
-                )
-            )
+            raise UserError("No loaded model can do this. To get one: {command}", command=need.command)
         return offered
 
     def offer(self, need: Need, name: str) -> Offer:
         """A name is only ever looked up here: it never reaches the disk or the Hub."""
         offered = self.offers(need)
         if name not in offered:
-            raise UserError(say("Choose a model from the list.", "Choisissez un modèle dans la liste."))
+            raise UserError("Choose a model from the list.")
         return offered[name]
 
     def model(self, need: Need, name: str, *texts: str) -> LanguageModel:
@@ -63,9 +58,6 @@ class Visit:
             self.is_in_doubt = not best.is_familiar
             self.notes += best.notes
         return offer.loaded
-
-    def note(self, english: str, french: str) -> None:
-        self.notes.append(say(english, french))
 
     @contextmanager
     def listening(self) -> Iterator[None]:
@@ -85,13 +77,13 @@ class Visit:
 def check_length(value: object) -> None:
     most = limits.TEXT_CHARACTERS
     if isinstance(value, str) and len(value) > most:
-        raise UserError(say(f"A text has at most {most} characters.", f"Un texte a au plus {most} caractères."))
+        raise UserError("A text has at most {most} characters.", most=most)
 
 
 def require_few_tokens(loaded: LanguageModel, text: str) -> None:
     most = limits.ATTENTION_TOKENS
     if len(hf_lm_course.tokenize(loaded.tokenizer, text)) > most:
-        raise UserError(say(f"At most {most} tokens fit here.", f"Au plus {most} tokens tiennent ici."))
+        raise UserError("At most {most} tokens fit here.", most=most)
 
 
 def streamed(

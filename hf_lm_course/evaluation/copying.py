@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ..common.errors import UserError
-from ..common.options import CorpusOptions, takes_options
 from ..common.results import ResultList
-from ..common.tables import texts_of
 from ..corpus import Corpus, Source, read_corpus
+from ..options import CorpusOptions, takes_options
+from ..tables import texts_of
 from ..tokenization.folding import APOSTROPHES
 from ..tokenization.words import belongs_to_a_word
 from .shared_runs import Run, shared_runs

@@ -6,7 +6,6 @@ from itertools import islice
 import numpy as np
 
 from ..common.errors import UserError
-from ..common.options import EvalOptions, takes_options
 from ..common.terminal import progress_bar
 from ..corpus import Corpus, PairSource, ParallelCorpus, Source, read_corpus, read_corpus_or_pairs, read_parallel
 from ..corpus.documents import cut
@@ -15,6 +14,9 @@ from ..inference.loading import LanguageModel, ModelSource, load_model, token_co
 from ..inference.masked_scores import pseudo_log_probs, require_short_texts
 from ..inference.ngram_scores import expect_text
 from ..inference.pair_ids import direction_of, reads_sources
+from ..language import Message
+from ..machine.effects import with_threads_and_plugins
+from ..options import EvalOptions, takes_options
 from ..tokenization.dropped import bytes_read
 from ..tokenization.ids import TokenStream, is_lossy, tokenize_corpus, unknown_id
 from .figures import Evaluation, perplexity_of
@@ -37,6 +39,7 @@ def _cost(loaded: LanguageModel, block: TokenStream, options: EvalOptions) -> tu
 
 
 @takes_options
+@with_threads_and_plugins
 def evaluate(
     model: ModelSource, corpus: PairSource, *, target: Source | None = None, options: EvalOptions
 ) -> Evaluation:
@@ -59,7 +62,7 @@ def evaluate(
         return evaluate_pairs(loaded, documents, options)
     if options.prefix:
         raise UserError("--prefix goes before the sources of pairs, and this is plain text.")
-    return _evaluate_documents(loaded.require("causal", "masked", to="score text"), documents, options)
+    return _evaluate_documents(loaded.require("causal", "masked", to=Message("score text")), documents, options)
 
 
 def _evaluate_documents(loaded: LanguageModel, documents: Corpus, options: EvalOptions) -> Evaluation:
@@ -75,8 +78,8 @@ def _evaluate_documents(loaded: LanguageModel, documents: Corpus, options: EvalO
     unknown = 0
     done = 0
     unknown_token = unknown_id(loaded.tokenizer)
-    block_size = 1_000_000 if hasattr(loaded.model, "stream_log_probs") else 30_000
-    with progress_bar("Scoring") as update:
+    block_size = 1_000_000 if loaded.capabilities.is_counted else 30_000
+    with progress_bar(Message("Scoring")) as update:
         for block in stream.blocks(block_size):
             block_nats, block_unscored = _cost(loaded, block, options)
             nats += block_nats

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..common.errors import UserError
-from ..common.options import RescoreOptions
-from ..common.tables import ColumnChooser, Dialect, Role, Row, Table, read_columns, read_numbers
-from ..common.terminal import log
+from ..common.notes import warn
+from ..options import RescoreOptions
+from ..tables import ColumnChooser, Dialect, Role, Row, Table, read_columns, read_numbers
 
 ID_NAMES = ("utt", "utt_id", "uttid", "utterance_id", "segment_id", "sentence_id", "identifiant")
 SCORE_NAMES = ("acoustic_score", "acoustic", "am_score", "asr_score", "log_prob", "logprob", "score_acoustique")
@@ -38,7 +38,7 @@ def read_nbest(path: Path, options: RescoreOptions) -> dict[str, NBest]:
     """The lists by their id. Either all have a reference or none has. With no scores, minus the rank stands in."""
     rows = list(read_columns(path, _roles(options), options.encoding))
     if not any(row.text("hypothesis").strip() for row in rows):
-        raise UserError(f"{path} is empty: it holds no hypotheses.")
+        raise UserError("{path} is empty: it holds no hypotheses.", path=path)
     has_scores = any("score" in row for row in rows)
     scores = read_numbers(rows, "score") if has_scores else []
 
@@ -57,22 +57,27 @@ def read_nbest(path: Path, options: RescoreOptions) -> dict[str, NBest]:
 def _note_odd_lists(lists: dict[str, NBest], path: Path) -> None:
     wordless = [name for name, nbest in lists.items() if not any(nbest.hypotheses)]
     if wordless:
-        log.warning("%s: %d list(s), such as %r, have only empty hypotheses.", path, len(wordless), wordless[0])
+        warn(
+            "{path}: {count} {count:list|lists}, such as {wordless!r}, {count:has|have} only empty hypotheses.",
+            path=path,
+            count=len(wordless),
+            wordless=wordless[0],
+        )
     unsorted = [name for name, nbest in lists.items() if nbest.scores[0] < max(nbest.scores)]
     if unsorted:
-        log.warning(
-            "%s: in %d list(s), such as %r, the first hypothesis does not have the highest score. Higher counts as "
-            "better, so negate a cost.",
-            path,
-            len(unsorted),
-            unsorted[0],
+        warn(
+            "{path}: in {count} {count:list|lists}, such as {unsorted!r}, the first hypothesis does not have the "
+            "highest score. Higher counts as better, so negate a cost.",
+            path=path,
+            count=len(unsorted),
+            unsorted=unsorted[0],
         )
 
 
 def _list_id(row: Row) -> str:
     name = row.text("id").strip()
     if not name:
-        raise UserError(f"{row.place}: the id is blank. Repeat a list's id on each of its rows.")
+        raise UserError("{place}: the id is blank. Repeat a list's id on each of its rows.", place=row.place)
     if isinstance(row.get("id"), float):  # in JSON and in Excel, 1.0 is the number 1
         return row.label("id")
     return name
@@ -82,7 +87,7 @@ def _set_reference(nbest: NBest, row: Row) -> None:
     """One row of a list is enough to give its reference."""
     reference = row.text("reference").strip()
     if nbest.reference and reference and nbest.reference != reference:
-        raise UserError(f"{row.place}: this id already has another reference.")
+        raise UserError("{place}: this id already has another reference.", place=row.place)
     is_null = not reference and not isinstance(row.get("reference"), str)
     if not is_null:
         nbest.reference = nbest.reference or reference
@@ -96,9 +101,18 @@ def _check_references(lists: dict[str, NBest], path: Path) -> None:
     lacking = [name for name, nbest in lists.items() if nbest.reference is None]
     if lacking:
         raise UserError(
-            f"{path}: {len(lacking)} list(s) have no reference, such as {lacking[0]!r}. Give one to all or to none. "
-            'That of a silent utterance is "".'
+            "{path}: {count} {count:list|lists} {count:has|have} no reference, such as {lacking!r}. Give one to all or "
+            'to none. That of a silent utterance is "".',
+            path=path,
+            count=len(lacking),
+            lacking=lacking[0],
         )
     silent = [name for name, nbest in lists.items() if not nbest.reference]
     if silent:
-        log.warning("%s: %d empty reference(s), such as that of %r, count as silence.", path, len(silent), silent[0])
+        warn(
+            "{path}: {count} empty {count:reference|references}, such as that of {silent!r}, {count:counts|count} as "
+            "silence.",
+            path=path,
+            count=len(silent),
+            silent=silent[0],
+        )

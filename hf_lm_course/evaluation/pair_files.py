@@ -7,10 +7,11 @@ from statistics import median
 from typing import NamedTuple
 
 from ..common.errors import UserError
-from ..common.options import PairsOptions
-from ..common.reading import stem
-from ..common.tables import ColumnChooser, Line, Role, Row, Table
-from ..common.terminal import log
+from ..common.notes import inform, warn
+from ..language import Message
+from ..options import PairsOptions
+from ..reading.text import stem
+from ..tables import ColumnChooser, Line, Role, Row, Table
 
 USUAL_GOOD = ("sentence_good", "good", "correct", "grammatical")
 USUAL_BAD = ("sentence_bad", "bad", "incorrect", "ungrammatical")
@@ -28,7 +29,9 @@ BAD_NAMES = (
 )
 # The marks that may open a line: of a good sentence, and of a bad one.
 MARKS = [("true", "false"), ("vrai", "faux"), ("1", "0"), ("yes", "no"), ("oui", "non")]
-HEADER_ADVICE = "Start the file with a header: good, bad. Or name its columns with --good-column and --bad-column."
+HEADER_ADVICE = Message(
+    "Start the file with a header: good, bad. Or name its columns with --good-column and --bad-column."
+)
 
 # Words that are commoner in a header than in a sentence.
 VERDICT = re.compile(
@@ -67,7 +70,7 @@ def read_pairs(path: Path, encoding: str | None = None, columns: ColumnChooser |
     columns = columns or pair_columns(PairsOptions())
     found = pairs_in_rows(_rows(path, encoding, columns), stem(path))
     if not found:
-        raise UserError(f"{path} is empty: it holds no pairs.")
+        raise UserError("{path} is empty: it holds no pairs.", path=path)
     return found
 
 
@@ -77,7 +80,7 @@ def pairs_in_rows(rows: Iterable[Row], default_phenomenon: str) -> list[Pair]:
         good = row.text("good").strip()
         bad = row.text("bad").strip()
         if not (good and bad):
-            raise UserError(f"{row.place}: a sentence is empty.")
+            raise UserError("{place}: a sentence is empty.", place=row.place)
         phenomenon = row.label("phenomenon") if "phenomenon" in row else ""
         found.append(Pair(good, bad, phenomenon or default_phenomenon))
     return found
@@ -102,17 +105,21 @@ def _rows(path: Path, encoding: str | None, columns: ColumnChooser) -> Iterable[
 def _marked_rows(lines: list[Line], marks: tuple[str, str], path: Path) -> Iterator[Row]:
     """CLAMS's layout: each False line goes with the True line above it."""
     good_mark, bad_mark = (mark.capitalize() for mark in marks)
-    expected = f"expected {good_mark} and a sentence, then {bad_mark} and a sentence."
+    expected = Message("expected {good} and a sentence, then {bad} and a sentence.", good=good_mark, bad=bad_mark)
     good: Line | None = None
     is_paired = True  # whether the last good sentence has had a bad one
     for line in lines:
         mark, *texts = line.texts()
         mark = mark.capitalize()
         if not texts:
-            raise UserError(f"{line.place}: {expected}")
+            raise UserError("{place}: {expected}", place=line.place, expected=expected)
         if any(texts[1:]) and line.separator in (",", ";"):
             raise UserError(
-                f"{line.place}: {expected} Put quotes around a sentence that holds {line.separator!r}. {HEADER_ADVICE}"
+                "{place}: {expected} Put quotes around a sentence that holds {separator!r}. {advice}",
+                place=line.place,
+                expected=expected,
+                separator=line.separator,
+                advice=HEADER_ADVICE,
             )
         if mark == good_mark and is_paired:
             good = line
@@ -121,13 +128,24 @@ def _marked_rows(lines: list[Line], marks: tuple[str, str], path: Path) -> Itera
             is_paired = True
             yield Row(line.place, {"good": good.cells[1], "bad": line.cells[1]})
         else:
-            raise UserError(f"{line.place}: {expected} {HEADER_ADVICE}")
+            raise UserError("{place}: {expected} {advice}", place=line.place, expected=expected, advice=HEADER_ADVICE)
     if good is not None and not is_paired:
-        raise UserError(f"{good.place}: this sentence has no {bad_mark} line after it. The file may be cut.")
+        raise UserError(
+            "{place}: this sentence has no {bad_mark} line after it. The file may be cut.",
+            place=good.place,
+            bad_mark=bad_mark,
+        )
 
     if any(any(line.texts()[2:]) for line in lines):
-        log.warning("Columns of %s: used the first as the mark and the second as the sentence; left the others.", path)
-    log.info("Columns of %s: used %s as the mark of a good sentence, and %s of a bad one.", path, good_mark, bad_mark)
+        warn(
+            "Columns of {path}: used the first as the mark and the second as the sentence; left the others.", path=path
+        )
+    inform(
+        "Columns of {path}: used {good_mark} as the mark of a good sentence, and {bad_mark} of a bad one.",
+        path=path,
+        good_mark=good_mark,
+        bad_mark=bad_mark,
+    )
 
 
 def _bare_rows(lines: list[Line], path: Path) -> Iterator[Row]:
@@ -135,18 +153,25 @@ def _bare_rows(lines: list[Line], path: Path) -> Iterator[Row]:
     for line in lines:
         texts = line.texts()
         if len(texts) < 2 or any(texts[2:]):
-            raise UserError(f"{line.place}: expected two sentences, and found {line.describe()}. {HEADER_ADVICE}")
+            raise UserError(
+                "{place}: expected two sentences, and found {cells}. {advice}",
+                place=line.place,
+                cells=line.describe(),
+                advice=HEADER_ADVICE,
+            )
     sentences = [line.texts()[:2] for line in lines]
     if _may_be_header(sentences[0], sentences[1:]):
-        raise UserError(f"{lines[0].place} may be a header or a pair. {HEADER_ADVICE}")
+        raise UserError("{place} may be a header or a pair. {advice}", place=lines[0].place, advice=HEADER_ADVICE)
     for side in zip(*sentences, strict=True):
         is_one_word_each = all(len(cell.split()) == 1 for cell in side)
         if is_one_word_each and len(sentences[0][0].split()) != len(sentences[0][1].split()):
             raise UserError(
-                f"{lines[0].place}: one column seems to hold labels or names, not sentences. {HEADER_ADVICE}"
+                "{place}: one column seems to hold labels or names, not sentences. {advice}",
+                place=lines[0].place,
+                advice=HEADER_ADVICE,
             )
 
-    log.info("Columns of %s, which has no header: used the first as good, the second as bad; left none.", path)
+    inform("Columns of {path}, which has no header: used the first as good, the second as bad; left none.", path=path)
     for line in lines:
         yield Row(line.place, {"good": line.cells[0], "bad": line.cells[1]})
 

@@ -4,16 +4,17 @@ import math
 from dataclasses import dataclass
 
 from ..common.errors import UserError
-from ..common.options import EvalOptions, TranslationOptions
-from ..common.terminal import log
+from ..common.notes import warn
 from ..corpus import ParallelCorpus
 from ..inference.loading import LanguageModel
 from ..inference.notices import note_unknown_words
 from ..inference.pair_ids import require_task, require_translator, source_ids, target_ids, with_prefix
 from ..inference.pair_scores import fits, target_log_probs
 from ..inference.translation import translate_texts
+from ..language import Message
+from ..options import EvalOptions, TranslationOptions
 from ..tokenization.dropped import bytes_read
-from ..tokenization.ids import is_lossy, unknown_id
+from ..tokenization.ids import has_backend, is_lossy, unknown_id
 from .figures import Evaluation, perplexity_of
 from .translation import LengthGroup, bleu_by_length, translation_scores
 
@@ -31,7 +32,7 @@ class PairEvaluation(Evaluation):
 
 
 def evaluate_pairs(loaded: LanguageModel, pairs: ParallelCorpus, options: EvalOptions) -> PairEvaluation:
-    require_translator(loaded, to="score pairs")
+    require_translator(loaded, to=Message("score pairs"))
     if options.window or options.stride:
         raise UserError("--window and --stride are for plain text, not for pairs.")
     source_texts = list(pairs.sources)
@@ -42,14 +43,18 @@ def evaluate_pairs(loaded: LanguageModel, pairs: ParallelCorpus, options: EvalOp
     targets = target_ids(loaded, references)
     too_long = sum(not fits(loaded, source, target) for source, target in zip(sources, targets, strict=True))
     if too_long:
-        log.warning("%d pair(s) are too long for %s, so there are no bits per byte.", too_long, loaded.name)
+        warn(
+            "{too_long} {too_long:pair|pairs} {too_long:is|are} too long for {model}, so there are no bits per byte.",
+            too_long=too_long,
+            model=loaded.name,
+        )
 
     nats = -sum(float(scores.sum()) for scores in target_log_probs(loaded, sources, targets, options.batch_size))
     tokens = sum(map(len, targets))
     unknown_token = unknown_id(loaded.tokenizer)
     unknown = 0 if unknown_token is None else sum(target.count(unknown_token) for target in targets)
     paid_for = pairs.bytes
-    if hasattr(loaded.tokenizer, "backend_tokenizer"):
+    if has_backend(loaded.tokenizer):
         paid_for = max(1, int(bytes_read(loaded.tokenizer, pairs.targets.table["text"]).sum()))
     translations = translate_texts(loaded, source_texts, TranslationOptions(prefix=options.prefix)).texts
     return PairEvaluation(

@@ -12,15 +12,19 @@ from pathlib import Path
 import numpy as np
 
 from ..common.errors import UserError
-from ..common.files import Json, Location
-from ..common.options import PairsOptions, takes_options
+from ..common.json_values import Json
+from ..common.locations import Location
 from ..common.results import Result
-from ..common.tables import TABLES, checked_text, is_table, rows_of
 from ..common.terminal import progress_bar
 from ..corpus.folders import files_in
 from ..corpus.named import is_named, local_path, look_up
 from ..inference.loading import LanguageModel, ModelSource, load_model
 from ..inference.surprisal import text_log_probs
+from ..language import Message
+from ..machine.effects import with_threads_and_plugins
+from ..options import PairsOptions, takes_options
+from ..tables import TABLES, checked_text, is_table, rows_of
+from ..tables.objects import THE_TABLE
 from ..tokenization.words import belongs_to_a_word, with_a_capital
 from .pair_files import Pair, pair_columns, pairs_in_rows, read_pairs
 from .unknown_words import report_unknown_rate
@@ -76,17 +80,17 @@ def tally(points: list[float]) -> Tally:
 def _given_pair(item: object, number: int) -> Pair:
     sentences = list(item) if isinstance(item, Iterable) and not is_table(item) else []
     if len(sentences) != 2:
-        raise UserError(f"Item {number} is neither a path nor a pair of sentences, (good, bad).")
+        raise UserError("Item {number} is neither a path nor a pair of sentences, (good, bad).", number=number)
     good, bad = (checked_text(sentence, number).strip() for sentence in sentences)
     if not (good and bad):
-        raise UserError(f"A sentence of the pair {item!r} is empty.")
+        raise UserError("A sentence of the pair {item!r} is empty.", item=item)
     return Pair(good, bad, "pairs")
 
 
 def _gather(data: PairsSource, options: PairsOptions) -> Iterator[Pair]:
     columns = pair_columns(options)
     if is_table(data):
-        yield from pairs_in_rows(columns.assign(rows_of(data, "the table"), "the table"), "pairs")
+        yield from pairs_in_rows(columns.assign(rows_of(data, THE_TABLE), THE_TABLE), "pairs")
         return
     sources = [data] if isinstance(data, str | os.PathLike) else list(data)
     files = {
@@ -138,6 +142,7 @@ def pairs_by_phenomenon(data: PairsSource, options: PairsOptions) -> dict[str, l
 
 
 @takes_options
+@with_threads_and_plugins
 def pairs(model: ModelSource, data: PairsSource, *, options: PairsOptions) -> PairsResult:
     """Accuracy on minimal pairs: files, folders, (good, bad) tuples, or a DataFrame or a Dataset."""
     by_phenomenon = pairs_by_phenomenon(data, options)
@@ -148,7 +153,7 @@ def judge_pairs(loaded: LanguageModel, by_phenomenon: dict[str, list[Pair]], opt
     all_sentences = []
     all_points = []
     phenomena = {}
-    with progress_bar("Scoring") as update:
+    with progress_bar(Message("Scoring")) as update:
         for name, found in by_phenomenon.items():
             sentences = _sentences(found, options)
             points = _points(loaded, sentences, options)
@@ -162,5 +167,5 @@ def judge_pairs(loaded: LanguageModel, by_phenomenon: dict[str, list[Pair]], opt
         prose=any(_needs_prose(pair, options) for found in by_phenomenon.values() for pair in found),
         eos=not options.no_eos and not loaded.is_masked,
         pseudo=loaded.is_masked,
-        unknown_rate=report_unknown_rate(loaded, all_sentences, "the pairs"),
+        unknown_rate=report_unknown_rate(loaded, all_sentences, Message("the pairs")),
     )

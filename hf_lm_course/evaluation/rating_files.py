@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..common.errors import UserError
-from ..common.tables import SEPARATORS, ColumnChooser, Line, Role, Row, Table, is_number, read_numbers
-from ..common.terminal import log
+from ..common.notes import inform
+from ..language import Message
+from ..tables import SEPARATORS, ColumnChooser, Line, Role, Row, Table, is_number, read_numbers
 
 COMMENT = "#"
 RATING_NAMES = ("score", "similarity", "sim", "relatedness", "human (mean)", "simlex999", "similarité", "note")
-HEADER_ADVICE = (
+HEADER_ADVICE = Message(
     "Start the file with a header: word1, word2, rating. Or name its columns with --word1-column, --word2-column "
     "and --rating-column."
 )
@@ -34,12 +35,12 @@ def rating_columns(word1: str | None = None, word2: str | None = None, rating: s
 def read_ratings(path: Path, encoding: str | None = None, columns: ColumnChooser | None = None) -> list[Rating]:
     rows = _rows(path, encoding, columns or rating_columns())
     if not rows:
-        raise UserError(f"{path} is empty: it holds no pairs of words.")
+        raise UserError("{path} is empty: it holds no pairs of words.", path=path)
     ratings = []
     for row, number in zip(rows, read_numbers(rows, "rating"), strict=True):
         rating = Rating(row.text("word1").strip(), row.text("word2").strip(), number)
         if not (rating.word1 and rating.word2):
-            raise UserError(f"{row.place}: a word is empty.")
+            raise UserError("{place}: a word is empty.", place=row.place)
         ratings.append(rating)
     return ratings
 
@@ -56,7 +57,11 @@ def _rows(path: Path, encoding: str | None, columns: ColumnChooser) -> list[Row]
     if not lines:
         return []
     if len(first) >= 3 and not starts_with_a_rating:
-        raise UserError(f"{lines[0].place} is neither two words and a rating, nor a known header. {HEADER_ADVICE}")
+        raise UserError(
+            "{place} is neither two words and a rating, nor a known header. {advice}",
+            place=lines[0].place,
+            advice=HEADER_ADVICE,
+        )
     return _bare_rows(lines, path)
 
 
@@ -66,15 +71,26 @@ def _bare_rows(lines: list[Line], path: Path) -> list[Row]:
     for line in lines:
         texts = line.texts()
         if len(texts) < 3:
-            raise UserError(f"{line.place}: expected two words and a rating, and found {line.describe()}.")
+            raise UserError(
+                "{place}: expected two words and a rating, and found {cells}.",
+                place=line.place,
+                cells=line.describe(),
+            )
         if any(texts[3:]):
             raise UserError(
-                f"{line.place}: expected two words and a rating, and found {line.describe()}. Between commas, a "
-                f"rating such as 9,5 needs quotes or a decimal point. If there are more columns: {HEADER_ADVICE}"
+                "{place}: expected two words and a rating, and found {cells}. Between commas, a rating such as 9,5 "
+                "needs quotes or a decimal point. If there are more columns: {advice}",
+                place=line.place,
+                cells=line.describe(),
+                advice=HEADER_ADVICE,
             )
         rows.append(Row(line.place, dict(zip(("word1", "word2", "rating"), line.cells, strict=False))))
     for role in ("word1", "word2"):
         if all(is_number(row.text(role)) for row in rows):
-            raise UserError(f"{path}: where words were expected, a column holds only numbers. {HEADER_ADVICE}")
-    log.info("Columns of %s, which has no header: used two words, then their rating; left none.", path)
+            raise UserError(
+                "{path}: where words were expected, a column holds only numbers. {advice}",
+                path=path,
+                advice=HEADER_ADVICE,
+            )
+    inform("Columns of {path}, which has no header: used two words, then their rating; left none.", path=path)
     return rows

@@ -11,12 +11,13 @@ from torch import Tensor
 
 from ..common.arrays import Scores
 from ..common.errors import UserError
-from ..common.files import Json, Location
-from ..common.options import Count, coerce
-from ..common.reading import read_lines
+from ..common.json_values import Json
+from ..common.locations import Location
 from ..common.results import Result
 from ..inference.loading import ModelSource
 from ..inference.vectors import WordVectors, word_vectors
+from ..options import Count, coerce
+from ..reading.text import read_lines
 from ..tokenization.words import key
 from .rating_files import rating_columns, read_ratings
 
@@ -59,7 +60,12 @@ def _read_analogies(path: Path, encoding: str | None) -> Iterator[tuple[str, lis
         elif len(words) == 4:
             yield section, words
         elif words:
-            raise UserError(f"{path}, line {number}: an analogy has four words, not {len(words)}.")
+            raise UserError(
+                "{path}, line {number}: an analogy has four words, not {count}.",
+                path=path,
+                number=number,
+                count=len(words),
+            )
 
 
 def _right_answers(questions: Tensor, unit: Tensor, main_row: Tensor) -> int:
@@ -81,7 +87,7 @@ def analogies(
     top = coerce("top", top, Count)
     questions = list(_read_analogies(Path(file), encoding))
     if not questions:
-        raise UserError(f"{file} is empty: it holds no analogies.")
+        raise UserError("{file} is empty: it holds no analogies.", file=file)
 
     vectors = word_vectors(model)
     rows = _caseless_rows(vectors.words[:top])

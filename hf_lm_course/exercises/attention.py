@@ -27,41 +27,28 @@ def attention_scores(queries: Tensor, keys: Tensor) -> Tensor:
     return queries @ keys.mT / math.sqrt(width)
 
 
-@attention_scores.mistake(
-    "Divide by the square root of the vectors' width, queries.shape[-1].",
-    "Divisez par la racine carrée de la dimension des vecteurs, queries.shape[-1].",
-)
+@attention_scores.mistake("Divide by the square root of the vectors' width, queries.shape[-1].")
 def _(queries: Tensor, keys: Tensor) -> Tensor:
     return queries @ keys.mT
 
 
-@attention_scores.mistake(
-    "Your table is transposed: a row belongs to a query, and a column to a key.",
-    "Votre tableau est transposé : une ligne correspond à une requête, une colonne à une clé.",
-)
+@attention_scores.mistake("Your table is transposed: a row belongs to a query, and a column to a key.")
 def _(queries: Tensor, keys: Tensor) -> Tensor:
     return attention_scores.solution(keys, queries)
 
 
-@attention_scores.mistake(
-    "You divided by the width, and not by its square root.",
-    "Vous divisez par la dimension, et non par sa racine carrée.",
-)
+@attention_scores.mistake("You divided by the width, and not by its square root.")
 def _(queries: Tensor, keys: Tensor) -> Tensor:
     return queries @ keys.mT / queries.shape[-1]
 
 
-@attention_scores.mistake(
-    "len(queries) is not the width. That is the size of the last axis, queries.shape[-1].",
-    "len(queries) n'est pas la dimension des vecteurs. Celle-ci est la taille du dernier axe, queries.shape[-1].",
-)
+@attention_scores.mistake("len(queries) is not the width. That is the size of the last axis, queries.shape[-1].")
 def _(queries: Tensor, keys: Tensor) -> Tensor:
     return queries @ keys.mT / math.sqrt(len(queries))
 
 
 @attention_scores.mistake(
-    "It works for one text, but not for a batch. .T reverses all the axes, and .mT only the last two.",
-    "Cela marche pour un texte, mais pas pour un batch. .T inverse tous les axes, .mT seulement les deux derniers.",
+    "It works for one text, but not for a batch. .T reverses all the axes, and .mT only the last two."
 )
 def _(queries: Tensor, keys: Tensor) -> Tensor:
     return queries @ keys.transpose(0, -1) / math.sqrt(queries.shape[-1])
@@ -73,26 +60,17 @@ def causal_mask(length: int) -> Tensor:
     return positions[None, :] <= positions[:, None]
 
 
-@causal_mask.mistake(
-    "A token may look at itself. Otherwise the first would have nothing to look at.",
-    "Un token a le droit de se regarder lui-même. Sinon, le premier n'aurait rien à regarder.",
-)
+@causal_mask.mistake("A token may look at itself. Otherwise the first would have nothing to look at.")
 def _(length: int) -> Tensor:
     return torch.ones(length, length).tril(-1).bool()
 
 
-@causal_mask.mistake(
-    "Your tokens see the future instead of the past. Row i is True for the columns j <= i.",
-    "Vos tokens voient le futur au lieu du passé. La ligne i vaut True pour les colonnes j <= i.",
-)
+@causal_mask.mistake("Your tokens see the future instead of the past. Row i is True for the columns j <= i.")
 def _(length: int) -> Tensor:
     return torch.ones(length, length).triu().bool()
 
 
-@causal_mask.mistake(
-    "The pattern is right, but a mask holds True and False: add .bool().",
-    "Le motif est le bon, mais un masque contient des True et des False : ajoutez .bool().",
-)
+@causal_mask.mistake("The pattern is right, but a mask holds True and False: add .bool().")
 def _(length: int) -> Tensor:
     return torch.ones(length, length).tril()
 
@@ -109,50 +87,32 @@ def attend(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     return weights @ values
 
 
-@attend.mistake(
-    "A score of 0 still gets a weight, since exp(0) = 1. A hidden score must be -math.inf.",
-    "Un score nul reçoit encore du poids, car exp(0) = 1. Un score masqué doit valoir -math.inf.",
-)
+@attend.mistake("A score of 0 still gets a weight, since exp(0) = 1. A hidden score must be -math.inf.")
 def _(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     return (scores * mask).softmax(dim=-1) @ values
 
 
-@attend.mistake(
-    "You masked after the softmax, so the weights no longer add up to 1, and they depend on the future.",
-    "Vous masquez après le softmax : la somme des poids ne fait plus 1, et ils dépendent du futur.",
-)
+@attend.mistake("You masked after the softmax, so the weights no longer add up to 1, and they depend on the future.")
 def _(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     return (scores.softmax(dim=-1) * mask) @ values
 
 
-@attend.mistake(
-    "You hid the places where the mask is True, which are the allowed ones. ~mask gives the others.",
-    "Vous cachez les cases où le masque vaut True, qui sont les cases permises. ~mask donne les autres.",
-)
+@attend.mistake("You hid the places where the mask is True, which are the allowed ones. ~mask gives the others.")
 def _(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     return attend.solution(scores, values, ~mask)
 
 
-@attend.mistake(
-    "It is each row of weights that must add up to 1, so the softmax takes dim=-1.",
-    "C'est chaque ligne de poids qui doit avoir pour somme 1 : le softmax prend donc dim=-1.",
-)
+@attend.mistake("It is each row of weights that must add up to 1, so the softmax takes dim=-1.")
 def _(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     return scores.masked_fill(~mask, -math.inf).softmax(dim=0) @ values
 
 
-@attend.mistake(
-    "The mask had no effect. masked_fill returns a new tensor, and leaves the old one as it was.",
-    "Le masque est resté sans effet. masked_fill renvoie un nouveau tenseur, et ne modifie pas l'ancien.",
-)
+@attend.mistake("The mask had no effect. masked_fill returns a new tensor, and leaves the old one as it was.")
 def _(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     return scores.softmax(dim=-1) @ values
 
 
-@attend.mistake(
-    "Those are the right weights. Now multiply them by the values, with @.",
-    "Ce sont les bons poids. Il reste à les multiplier par les valeurs, avec @.",
-)
+@attend.mistake("Those are the right weights. Now multiply them by the values, with @.")
 def _(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     return scores.masked_fill(~mask, -math.inf).softmax(dim=-1)
 
@@ -166,18 +126,12 @@ def sinusoid(position: int, width: int, base: float) -> list[float]:
     return vector
 
 
-@sinusoid.mistake(
-    "The exponent is 2i / width, where i numbers the pairs. You have half of that.",
-    "L'exposant est 2i / width, où i numérote les paires. Le vôtre est deux fois trop petit.",
-)
+@sinusoid.mistake("The exponent is 2i / width, where i numbers the pairs. You have half of that.")
 def _(position: int, width: int, base: float) -> list[float]:
     return sinusoid.solution(position, width, math.sqrt(base))
 
 
-@sinusoid.mistake(
-    "A sine and the cosine after it share one angle. Your exponent changes at every channel.",
-    "Un sinus et le cosinus qui le suit ont le même angle. Votre exposant change à chaque dimension.",
-)
+@sinusoid.mistake("A sine and the cosine after it share one angle. Your exponent changes at every channel.")
 def _(position: int, width: int, base: float) -> list[float]:
     waves = [math.sin, math.cos]
     return [waves[channel % 2](position / base ** (channel / width)) for channel in range(width)]
@@ -190,18 +144,12 @@ def rope(a: Tensor, b: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
     return turned_a, turned_b
 
 
-@rope.mistake(
-    "You turn clockwise. The minus sign belongs in the first coordinate.",
-    "Vous tournez dans le sens des aiguilles d'une montre. Le signe moins va dans la première coordonnée.",
-)
+@rope.mistake("You turn clockwise. The minus sign belongs in the first coordinate.")
 def _(a: Tensor, b: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
     return rope.solution(a, b, -angles)
 
 
-@rope.mistake(
-    "You overwrote a, and then used the new a to compute b. Both need the old one.",
-    "Vous écrasez a, puis vous calculez b avec le nouveau a. Les deux formules utilisent l'ancien.",
-)
+@rope.mistake("You overwrote a, and then used the new a to compute b. Both need the old one.")
 def _(a: Tensor, b: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
     a = a * angles.cos() - b * angles.sin()
     return a, a * angles.sin() + b * angles.cos()
@@ -215,17 +163,13 @@ def layer_norm(x: Tensor) -> Tensor:
 
 
 @layer_norm.mistake(
-    "x.var() and x.std() divide by n - 1. A norm divides by n: pass correction=0, or take the mean of the squares.",
-    "x.var() et x.std() divisent par n - 1. Ici on divise par n : passez correction=0, ou moyennez les carrés.",
+    "x.var() and x.std() divide by n - 1. A norm divides by n: pass correction=0, or take the mean of the squares."
 )
 def _(x: Tensor) -> Tensor:
     return (x - x.mean(-1, keepdim=True)) / torch.sqrt(x.var(-1, keepdim=True) + 1e-5)
 
 
-@layer_norm.mistake(
-    "You pooled all the tokens, so each would learn of the later ones. Use dim=-1, keepdim=True.",
-    "Vous mélangez tous les tokens : chacun serait renseigné sur les suivants. Prenez dim=-1, keepdim=True.",
-)
+@layer_norm.mistake("You pooled all the tokens, so each would learn of the later ones. Use dim=-1, keepdim=True.")
 def _(x: Tensor) -> Tensor:
     return layer_norm.solution(x.flatten()).reshape(x.shape)
 
@@ -255,26 +199,17 @@ def pre_norm_block(x: Tensor, attention: Callable, mlp: Callable, norm: Callable
     return x
 
 
-@pre_norm_block.mistake(
-    "That is post-norm. In pre-norm, the norm is applied only to what goes into each layer.",
-    "C'est le post-norm. En pre-norm, on ne normalise que ce qui entre dans chaque couche.",
-)
+@pre_norm_block.mistake("That is post-norm. In pre-norm, the norm is applied only to what goes into each layer.")
 def _(x: Tensor, attention: Callable, mlp: Callable, norm: Callable) -> Tensor:
     x = norm(x + attention(x))
     return norm(x + mlp(x))
 
 
-@pre_norm_block.mistake(
-    "The residual connections are missing: each layer's output is added to x.",
-    "Il manque les connexions résiduelles : la sortie de chaque couche s'ajoute à x.",
-)
+@pre_norm_block.mistake("The residual connections are missing: each layer's output is added to x.")
 def _(x: Tensor, attention: Callable, mlp: Callable, norm: Callable) -> Tensor:
     return mlp(norm(attention(norm(x))))
 
 
-@pre_norm_block.mistake(
-    "The MLP must read x after attention has added to it.",
-    "Le MLP doit lire x après que l'attention y a ajouté sa part.",
-)
+@pre_norm_block.mistake("The MLP must read x after attention has added to it.")
 def _(x: Tensor, attention: Callable, mlp: Callable, norm: Callable) -> Tensor:
     return x + attention(norm(x)) + mlp(norm(x))

@@ -15,39 +15,17 @@ import torch
 from torch import Tensor
 
 from ..common.errors import UserError, did_you_mean
-from .exercise import Arguments, Exercise, Function, Text
+from ..language import Message, say
+from .exercise import Arguments, Exercise, Function
 
 LARGEST_SIZE = 6
 CASES_OF_EACH_SIZE = 20
 TOLERANCE = 1e-4
 
-PASSED = Text("{name} is right on {count} fresh cases.", "{name} est juste sur {count} cas tirés au hasard.")
-NOT_WRITTEN = Text(
-    "{name} is not written yet. Replace `raise NotImplementedError` with your code, and run the cell again.",
-    "{name} reste à écrire. Remplacez `raise NotImplementedError` par votre code, puis relancez la cellule.",
-)
-FAILED = Text(
-    "{name} is not right yet. The smallest case that fails:\n{inputs}\nExpected: {expected}\nGot: {got}\n{advice}",
-    "Il reste une erreur dans {name}. Le plus petit cas qui échoue :\n{inputs}\nAttendu : {expected}\nObtenu : {got}\n"
-    "{advice}",
-)
-RAISED = Text(
-    "Your function raised an error. Paste this call into a new cell to see at which line.",
-    "Votre fonction a levé une erreur. Collez cet appel dans une nouvelle cellule pour voir à quelle ligne.",
-)
-NO_RETURN = Text(
-    "Your function returns nothing: is a `return` missing?",
-    "Votre fonction ne renvoie rien : manque-t-il un `return` ?",
-)
-NOT_A_TENSOR = Text("The result must be a PyTorch tensor.", "Le résultat doit être un tenseur PyTorch.")
-BY_HAND = Text(
-    "Work this case out by hand, and compare each step with your code.",
-    "Refaites ce cas à la main, et comparez chaque étape avec votre code.",
-)
-WAITING = Text(
-    "This cell uses your own code. Come back to it once these pass their checks: {names}.",
-    "Cette cellule utilise votre propre code. Revenez-y après avoir réussi : {names}.",
-)
+RAISED = Message("Your function raised an error. Paste this call into a new cell to see at which line.")
+NO_RETURN = Message("Your function returns nothing: is a `return` missing?")
+NOT_A_TENSOR = Message("The result must be a PyTorch tensor.")
+BY_HAND = Message("Work this case out by hand, and compare each step with your code.")
 
 
 @dataclass(repr=False)
@@ -73,7 +51,11 @@ def check(function: Function, seed: int | None = None) -> Verdict:
 
     name = getattr(function, "__name__", str(function))
     if name not in EXERCISES:
-        raise UserError(f"No exercise is called {name}. Keep the function's name.{did_you_mean(name, EXERCISES)}")
+        raise UserError(
+            "No exercise is called {name}. Keep the function's name.{hint}",
+            name=name,
+            hint=did_you_mean(name, EXERCISES),
+        )
     return judge(EXERCISES[name], function, seed)
 
 
@@ -81,7 +63,12 @@ def solved(*functions: Function) -> bool:
     """Whether all these pass. If not, it prints those that a cell is waiting for."""
     waiting = [function.__name__ for function in functions if not check(function)]
     if waiting:
-        print(str(WAITING).format(names=", ".join(waiting)))
+        print(
+            say(
+                "This cell uses your own code. Come back to it once these pass their checks: {names}.",
+                names=", ".join(waiting),
+            )
+        )
     return not waiting
 
 
@@ -91,20 +78,29 @@ def judge(exercise: Exercise, function: Function, seed: int | None) -> Verdict:
         expected = exercise.solution(*case)
         got = _outcome(function, case)
         if isinstance(got, NotImplementedError):
-            return Verdict(False, str(NOT_WRITTEN).format(name=exercise.name))
+            return Verdict(
+                False,
+                say(
+                    "{name} is not written yet. Replace `raise NotImplementedError` with your code, and run the cell "
+                    "again.",
+                    name=exercise.name,
+                ),
+            )
         if not same(got, expected):
             with suppress(Exception):  # once more, so that she sees what her function prints for this case alone
                 function(*copy.deepcopy(case))
             advice = _usual_mistake(exercise, function, cases) or _general_advice(got, expected)
-            message = str(FAILED).format(
+            message = say(
+                "{name} is not right yet. The smallest case that fails:\n{inputs}\nExpected: {expected}\nGot: "
+                "{got}\n{advice}",
                 name=exercise.name,
                 inputs=_describe(exercise, case),
                 expected=repr(expected),
                 got=repr(got),
-                advice=str(advice),
+                advice=advice,
             )
             return Verdict(False, message)
-    return Verdict(True, str(PASSED).format(name=exercise.name, count=len(cases)))
+    return Verdict(True, say("{name} is right on {count} fresh cases.", name=exercise.name, count=len(cases)))
 
 
 def same(got: object, expected: object) -> bool:
@@ -143,7 +139,7 @@ def _outcome(function: Function, case: Arguments) -> object:
         return error
 
 
-def _usual_mistake(exercise: Exercise, function: Function, cases: list[Arguments]) -> Text | None:
+def _usual_mistake(exercise: Exercise, function: Function, cases: list[Arguments]) -> Message | None:
     """A mistake is named only if it explains every one of the student's results."""
     outcomes = [_outcome(function, case) for case in cases]
     for mistake in exercise.mistakes:
@@ -161,7 +157,7 @@ def _alike(got: object, wrong: object) -> bool:
     return same(got, wrong)
 
 
-def _general_advice(got: object, expected: object) -> Text:
+def _general_advice(got: object, expected: object) -> Message:
     if isinstance(got, Exception):
         return RAISED
     if got is None:

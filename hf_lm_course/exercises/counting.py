@@ -17,26 +17,17 @@ def bigram_probability(tokens: list[str], previous: str, word: str) -> float:
     return followers.count(word) / len(followers)
 
 
-@bigram_probability.mistake(
-    "You divided by the number of all the bigrams. Divide by those that start with `previous`.",
-    "Vous divisez par le nombre total de bigrammes. Divisez par ceux qui commencent par `previous`.",
-)
+@bigram_probability.mistake("You divided by the number of all the bigrams. Divide by those that start with `previous`.")
 def _(tokens: list[str], previous: str, word: str) -> float:
     return list(pairwise(tokens)).count((previous, word)) / (len(tokens) - 1)
 
 
-@bigram_probability.mistake(
-    "Nothing follows the last token, so it must not be counted as a context.",
-    "Rien ne suit le dernier token : il ne doit pas compter comme contexte.",
-)
+@bigram_probability.mistake("Nothing follows the last token, so it must not be counted as a context.")
 def _(tokens: list[str], previous: str, word: str) -> float:
     return list(pairwise(tokens)).count((previous, word)) / tokens.count(previous)
 
 
-@bigram_probability.mistake(
-    "Your loop looks one place past the end of the list. Stop it a token sooner.",
-    "Votre boucle regarde une case après la fin de la liste. Arrêtez-la un token plus tôt.",
-)
+@bigram_probability.mistake("Your loop looks one place past the end of the list. Stop it a token sooner.")
 def _(tokens: list[str], previous: str, word: str) -> float:
     followers = [tokens[place + 1] for place in range(len(tokens)) if tokens[place] == previous]
     return followers.count(word) / len(followers)
@@ -52,26 +43,17 @@ def add_k_probability(count: int, context_count: int, vocab_size: int, k: float)
     return (count + k) / (context_count + k * vocab_size)
 
 
-@add_k_probability.mistake(
-    "Every word of the vocabulary gains k, so the total grows by k * vocab_size.",
-    "Chaque mot du vocabulaire gagne k : le total augmente donc de k * vocab_size.",
-)
+@add_k_probability.mistake("Every word of the vocabulary gains k, so the total grows by k * vocab_size.")
 def _(count: int, context_count: int, vocab_size: int, k: float) -> float:
     return (count + k) / (context_count + k)
 
 
-@add_k_probability.mistake(
-    "Your denominator is right only for k = 1. The probabilities no longer add up to 1.",
-    "Votre dénominateur n'est juste que pour k = 1. La somme des probabilités ne fait plus 1.",
-)
+@add_k_probability.mistake("Your denominator is right only for k = 1. The probabilities no longer add up to 1.")
 def _(count: int, context_count: int, vocab_size: int, k: float) -> float:
     return (count + k) / (context_count + vocab_size)
 
 
-@add_k_probability.mistake(
-    "Parentheses are missing around the numerator and the denominator.",
-    "Il manque des parenthèses autour du numérateur et du dénominateur.",
-)
+@add_k_probability.mistake("Parentheses are missing around the numerator and the denominator.")
 def _(count: int, context_count: int, vocab_size: int, k: float) -> float:
     return count + k / context_count + k * vocab_size
 
@@ -88,31 +70,22 @@ def continuation_count(tokens: list[str], word: str) -> int:
 
 
 @continuation_count.mistake(
-    "You counted occurrences. Count the different words that come before: a set keeps one of each.",
-    "Vous comptez des occurrences. Comptez les mots différents qui précèdent : un set n'en garde qu'un de chaque.",
+    "You counted occurrences. Count the different words that come before: a set keeps one of each."
 )
 def _(tokens: list[str], word: str) -> int:
     return tokens[1:].count(word)
 
 
-@continuation_count.mistake(
-    "You counted the words that come after it. Kneser-Ney counts those that come before.",
-    "Vous comptez les mots qui le suivent. Kneser-Ney compte ceux qui le précèdent.",
-)
+@continuation_count.mistake("You counted the words that come after it. Kneser-Ney counts those that come before.")
 def _(tokens: list[str], word: str) -> int:
     return continuation_count.solution(tokens[::-1], word)
 
 
-@continuation_count.mistake(
-    "Nothing comes before the first token, but tokens[-1] gives you the last one.",
-    "Rien ne précède le premier token, mais tokens[-1] vous donne le dernier.",
-)
+@continuation_count.mistake("Nothing comes before the first token, but tokens[-1] gives you the last one.")
 def _(tokens: list[str], word: str) -> int:
     return continuation_count.solution([tokens[-1], *tokens], word)
 
 
-@continuation_count.mistake(
-    "Those are the right words. Return how many there are.", "Ce sont les bons mots. Renvoyez leur nombre."
-)
+@continuation_count.mistake("Those are the right words. Return how many there are.")
 def _(tokens: list[str], word: str) -> set[str]:
     return {before for before, token in pairwise(tokens) if token == word}

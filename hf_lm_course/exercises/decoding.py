@@ -5,14 +5,12 @@ import random
 import torch
 from torch import Tensor
 
+from ..language import Message
 from .exercise import Arguments, exercise
 
 Beam = tuple[list[str], float]
 Followers = dict[str, dict[str, float]]
-NOT_RESCALED = (
-    "What is left no longer adds up to 1. Divide it by its sum.",
-    "La somme de ce qui reste ne fait plus 1. Divisez par cette somme.",
-)
+NOT_RESCALED = Message("What is left no longer adds up to 1. Divide it by its sum.")
 
 
 def _distribution(rng: random.Random, size: int) -> Tensor:
@@ -28,26 +26,17 @@ def with_temperature(probabilities: Tensor, temperature: float) -> Tensor:
     return (logits / temperature).softmax(dim=0)
 
 
-@with_temperature.mistake(
-    "You divided the probabilities, not the logits. Take their logarithm first.",
-    "Vous avez divisé les probabilités, pas les logits. Passez d'abord au logarithme.",
-)
+@with_temperature.mistake("You divided the probabilities, not the logits. Take their logarithm first.")
 def _(probabilities: Tensor, temperature: float) -> Tensor:
     return (probabilities / temperature).softmax(dim=0)
 
 
-@with_temperature.mistake(
-    "You multiplied by the temperature. A high one must flatten the distribution, so divide.",
-    "Vous multipliez par la température. Une température élevée doit aplatir la distribution : divisez.",
-)
+@with_temperature.mistake("You multiplied by the temperature. A high one must flatten the distribution, so divide.")
 def _(probabilities: Tensor, temperature: float) -> Tensor:
     return (probabilities.log() * temperature).softmax(dim=0)
 
 
-@with_temperature.mistake(
-    "Those are the right logits. A softmax turns them back into probabilities.",
-    "Ce sont les bons logits. Un softmax en refera des probabilités.",
-)
+@with_temperature.mistake("Those are the right logits. A softmax turns them back into probabilities.")
 def _(probabilities: Tensor, temperature: float) -> Tensor:
     return probabilities.log() / temperature
 
@@ -60,33 +49,24 @@ def top_k(probabilities: Tensor, k: int) -> Tensor:
     return kept / kept.sum()
 
 
-@top_k.mistake(*NOT_RESCALED)
+@top_k.mistake(NOT_RESCALED)
 def _(probabilities: Tensor, k: int) -> Tensor:
     return probabilities * (top_k.solution(probabilities, k) > 0)
 
 
-@top_k.mistake(
-    "These are probabilities already, so a softmax would distort them. Divide them by their sum.",
-    "Ce sont déjà des probabilités, qu'un softmax déformerait. Divisez-les par leur somme.",
-)
+@top_k.mistake("These are probabilities already, so a softmax would distort them. Divide them by their sum.")
 def _(probabilities: Tensor, k: int) -> Tensor:
     kept = probabilities * (top_k.solution(probabilities, k) > 0)
     return kept.softmax(dim=0)
 
 
-@top_k.mistake(
-    "You kept the k least likely tokens: argsort starts with the smallest, unless descending=True.",
-    "Vous gardez les k tokens les moins probables : argsort commence par le plus petit, sauf avec descending=True.",
-)
+@top_k.mistake("You kept the k least likely tokens: argsort starts with the smallest, unless descending=True.")
 def _(probabilities: Tensor, k: int) -> Tensor:
     kept = probabilities.index_fill(0, probabilities.argsort()[k:], 0)
     return kept / kept.sum()
 
 
-@top_k.mistake(
-    "A token is known by its place, so the vector must keep its size and its order. Set the others to 0.",
-    "Un token se reconnaît à sa place : le vecteur doit garder sa taille et son ordre. Mettez les autres à 0.",
-)
+@top_k.mistake("A token is known by its place, so the vector must keep its size and its order. Set the others to 0.")
 def _(probabilities: Tensor, k: int) -> Tensor:
     kept = probabilities.topk(k).values
     return kept / kept.sum()
@@ -108,25 +88,19 @@ def top_p(probabilities: Tensor, p: float) -> Tensor:
     return kept / kept.sum()
 
 
-@top_p.mistake(*NOT_RESCALED)
+@top_p.mistake(NOT_RESCALED)
 def _(probabilities: Tensor, p: float) -> Tensor:
     return probabilities * (top_p.solution(probabilities, p) > 0)
 
 
-@top_p.mistake(
-    "You dropped the token that takes the total past p. Keep it, or there may be no token left.",
-    "Vous écartez le token qui fait franchir p au total. Gardez-le, sinon il peut ne rien rester.",
-)
+@top_p.mistake("You dropped the token that takes the total past p. Keep it, or there may be no token left.")
 def _(probabilities: Tensor, p: float) -> Tensor:
     ranked, tokens = probabilities.sort(descending=True)
     kept = probabilities.index_fill(0, tokens[ranked.cumsum(0) > p], 0)
     return kept / kept.sum()
 
 
-@top_p.mistake(
-    "A total of exactly p is enough: compare with >=, not with >.",
-    "Un total exactement égal à p suffit : comparez avec >=, et non avec >.",
-)
+@top_p.mistake("A total of exactly p is enough: compare with >=, not with >.")
 def _(probabilities: Tensor, p: float) -> Tensor:
     return top_p.solution(probabilities, p + 0.0001)
 
@@ -149,43 +123,28 @@ def beam_step(beams: list[tuple[list[str], float]], followers: dict[str, dict[st
     return candidates[:width]
 
 
-@beam_step.mistake(
-    "You ranked by the last word alone. A text's probability is the product over all its words.",
-    "Vous classez d'après le seul dernier mot. La probabilité d'un texte est le produit sur tous ses mots.",
-)
+@beam_step.mistake("You ranked by the last word alone. A text's probability is the product over all its words.")
 def _(beams: list[Beam], followers: Followers, width: int) -> list[Beam]:
     return beam_step.solution([(words, 1.0) for words, _ in beams], followers, width)
 
 
-@beam_step.mistake(
-    "You kept one continuation of each text. The best ones may all come from the same text.",
-    "Vous gardez une seule suite par texte. Les meilleures peuvent toutes venir du même texte.",
-)
+@beam_step.mistake("You kept one continuation of each text. The best ones may all come from the same text.")
 def _(beams: list[Beam], followers: Followers, width: int) -> list[Beam]:
     best_of_each = [beam_step.solution([beam], followers, 1)[0] for beam in beams]
     return sorted(best_of_each, key=lambda beam: beam[1], reverse=True)[:width]
 
 
-@beam_step.mistake(
-    "You kept every candidate. Return only the first `width`.",
-    "Vous gardez tous les candidats. Ne renvoyez que les `width` premiers.",
-)
+@beam_step.mistake("You kept every candidate. Return only the first `width`.")
 def _(beams: list[Beam], followers: Followers, width: int) -> list[Beam]:
     return beam_step.solution(beams, followers, 100)
 
 
-@beam_step.mistake(
-    "You kept the least likely texts. Sort with reverse=True.",
-    "Vous gardez les textes les moins probables. Triez avec reverse=True.",
-)
+@beam_step.mistake("You kept the least likely texts. Sort with reverse=True.")
 def _(beams: list[Beam], followers: Followers, width: int) -> list[Beam]:
     return beam_step.solution(beams, followers, 100)[::-1][:width]
 
 
-@beam_step.mistake(
-    "append changes the list itself, so your candidates all share one. words + [word] makes a new list.",
-    "append modifie la liste elle-même, que tous vos candidats partagent donc. words + [word] en crée une nouvelle.",
-)
+@beam_step.mistake("append changes the list itself, so your candidates all share one. words + [word] makes a new list.")
 def _(beams: list[Beam], followers: Followers, width: int) -> list[Beam]:
     best = beam_step.solution(beams, followers, width)
     return [([words[0], *followers[words[0]]], probability) for words, probability in best]

@@ -9,26 +9,16 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ..common.language import say
+from ..language import Message, say
 
 Function = Callable[..., Any]
 Arguments = tuple[Any, ...]
 CaseMaker = Callable[[random.Random, int], Arguments]  # it takes a size, from 1 up
 
 
-class Text(NamedTuple):
-    """The same message in both languages."""
-
-    en: str
-    fr: str
-
-    def __str__(self) -> str:
-        return say(self.en, self.fr)
-
-
 class Mistake(NamedTuple):
     function: Function
-    advice: Text
+    advice: Message
 
 
 @dataclass
@@ -49,12 +39,12 @@ class Exercise:
     @property
     def stub_code(self) -> str:
         signature = self.solution_code.partition(":\n")[0]
-        invitation = say("replace this line with your code", "remplacez cette ligne par votre code")
+        invitation = say("replace this line with your code")
         return f"{signature}:\n    raise NotImplementedError  # {invitation}"
 
-    def mistake(self, english: str, french: str) -> Callable[[Function], None]:
+    def mistake(self, advice: str) -> Callable[[Function], None]:
         """Decorates a wrong answer. A student whose function behaves like it gets this advice."""
-        return lambda function: self.mistakes.append(Mistake(function, Text(english, french)))
+        return lambda function: self.mistakes.append(Mistake(function, Message(advice)))
 
 
 def exercise(make_case: CaseMaker) -> Callable[[Function], Exercise]:

@@ -20,17 +20,13 @@ def softmax(logits: Tensor) -> Tensor:
 
 
 @softmax.mistake(
-    "The formula is right, but exp overflows on large logits. Subtract the largest first: the result is the same.",
-    "La formule est juste, mais exp déborde sur les grands logits. Retranchez d'abord le plus grand de tous.",
+    "The formula is right, but exp overflows on large logits. Subtract the largest first: the result is the same."
 )
 def _(logits: Tensor) -> Tensor:
     return logits.exp() / logits.exp().sum()
 
 
-@softmax.mistake(
-    "Logits may be negative. Take their exponentials before you divide by the sum.",
-    "Un logit peut être négatif. Passez à l'exponentielle avant de diviser par la somme.",
-)
+@softmax.mistake("Logits may be negative. Take their exponentials before you divide by the sum.")
 def _(logits: Tensor) -> Tensor:
     return logits / logits.sum()
 
@@ -48,17 +44,13 @@ def loss_gradient(probabilities: Tensor, target: int) -> Tensor:
 
 
 @loss_gradient.mistake(
-    "The sign is reversed. The gradient points to where the loss rises: it is the prediction less the truth.",
-    "Le signe est inversé. Le gradient indique où la perte augmente : c'est la prédiction moins la vérité.",
+    "The sign is reversed. The gradient points to where the loss rises: it is the prediction less the truth."
 )
 def _(probabilities: Tensor, target: int) -> Tensor:
     return -loss_gradient.solution(probabilities, target)
 
 
-@loss_gradient.mistake(
-    "Take 1 from the target's probability only, and leave the others as they are.",
-    "Ne retranchez 1 qu'à la probabilité de la cible, et laissez les autres telles quelles.",
-)
+@loss_gradient.mistake("Take 1 from the target's probability only, and leave the others as they are.")
 def _(probabilities: Tensor, target: int) -> Tensor:
     return probabilities - 1
 
@@ -68,17 +60,12 @@ def descent_step(weights: Tensor, gradient: Tensor, rate: float) -> Tensor:
     return weights - rate * gradient
 
 
-@descent_step.mistake(
-    "You are climbing. The gradient points uphill, so subtract it.",
-    "Vous montez ! Le gradient indique la montée : il faut le soustraire.",
-)
+@descent_step.mistake("You are climbing. The gradient points uphill, so subtract it.")
 def _(weights: Tensor, gradient: Tensor, rate: float) -> Tensor:
     return weights + rate * gradient
 
 
-@descent_step.mistake(
-    "Multiply the gradient by the learning rate.", "Multipliez le gradient par le taux d'apprentissage."
-)
+@descent_step.mistake("Multiply the gradient by the learning rate.")
 def _(weights: Tensor, gradient: Tensor, rate: float) -> Tensor:
     return weights - gradient
 
@@ -91,18 +78,12 @@ def one_hot(ids: list[int], vocab_size: int) -> Tensor:
     return rows
 
 
-@one_hot.mistake(
-    "Rows and columns are swapped: there is one row for each token of the text.",
-    "Lignes et colonnes sont échangées : il faut une ligne par token du texte.",
-)
+@one_hot.mistake("Rows and columns are swapped: there is one row for each token of the text.")
 def _(ids: list[int], vocab_size: int) -> Tensor:
     return one_hot.solution(ids, vocab_size).T
 
 
-@one_hot.mistake(
-    "rows[:, ids] = 1 fills whole columns. Each row has a single 1.",
-    "rows[:, ids] = 1 remplit des colonnes entières. Chaque ligne ne contient qu'un seul 1.",
-)
+@one_hot.mistake("rows[:, ids] = 1 fills whole columns. Each row has a single 1.")
 def _(ids: list[int], vocab_size: int) -> Tensor:
     return torch.zeros(len(ids), vocab_size).index_fill(1, torch.tensor(ids), 1)
 
@@ -114,18 +95,12 @@ def neighbours(words: list[str], position: int, window: int) -> list[str]:
     return before + after
 
 
-@neighbours.mistake(
-    "The word itself is among its neighbours, so the model would only have to copy it.",
-    "Le mot figure parmi ses propres voisins : le modèle n'aurait qu'à le recopier.",
-)
+@neighbours.mistake("The word itself is among its neighbours, so the model would only have to copy it.")
 def _(words: list[str], position: int, window: int) -> list[str]:
     return words[max(0, position - window) : position + 1 + window]
 
 
-@neighbours.mistake(
-    "Near the start, position - window is negative, and Python then counts from the end. Stop it at 0.",
-    "Au début, position - window est négatif, et Python compte alors depuis la fin. Bornez-le à 0.",
-)
+@neighbours.mistake("Near the start, position - window is negative, and Python then counts from the end. Stop it at 0.")
 def _(words: list[str], position: int, window: int) -> list[str]:
     return words[position - window : position] + words[position + 1 : position + 1 + window]
 
@@ -140,18 +115,12 @@ def cosine(first: Tensor, second: Tensor) -> float:
     return float(first @ second / (first.norm() * second.norm()))
 
 
-@cosine.mistake(
-    "That is the dot product, which grows with the lengths. Divide by both of them.",
-    "C'est le produit scalaire, qui croît avec les longueurs. Divisez par les deux normes.",
-)
+@cosine.mistake("That is the dot product, which grows with the lengths. Divide by both of them.")
 def _(first: Tensor, second: Tensor) -> float:
     return float(first @ second)
 
 
-@cosine.mistake(
-    "Parentheses are missing: a / b * c divides by b, and then multiplies by c.",
-    "Il manque des parenthèses : a / b * c divise par b, puis multiplie par c.",
-)
+@cosine.mistake("Parentheses are missing: a / b * c divides by b, and then multiplies by c.")
 def _(first: Tensor, second: Tensor) -> float:
     return float(first @ second / first.norm() * second.norm())
 
@@ -165,18 +134,12 @@ def elman_step(x: Tensor, h: Tensor, W: Tensor, U: Tensor) -> Tensor:
     return torch.tanh(W @ x + U @ h)
 
 
-@elman_step.mistake(
-    "The tanh is missing. Without it the state may grow without bound.",
-    "Il manque la tanh. Sans elle, l'état peut grandir sans limite.",
-)
+@elman_step.mistake("The tanh is missing. Without it the state may grow without bound.")
 def _(x: Tensor, h: Tensor, W: Tensor, U: Tensor) -> Tensor:
     return W @ x + U @ h
 
 
-@elman_step.mistake(
-    "* multiplies number by number. A matrix times a vector is written with @.",
-    "* multiplie terme à terme. Le produit d'une matrice par un vecteur s'écrit avec @.",
-)
+@elman_step.mistake("* multiplies number by number. A matrix times a vector is written with @.")
 def _(x: Tensor, h: Tensor, W: Tensor, U: Tensor) -> Tensor:
     return torch.tanh(W * x + U * h)
 
@@ -188,24 +151,18 @@ def lstm_step(f: Tensor, i: Tensor, o: Tensor, g: Tensor, c: Tensor) -> tuple[Te
     return h, c
 
 
-@lstm_step.mistake(
-    "h was computed from the old memory. Update c first.",
-    "h est calculé à partir de l'ancienne mémoire. Mettez d'abord c à jour.",
-)
+@lstm_step.mistake("h was computed from the old memory. Update c first.")
 def _(f: Tensor, i: Tensor, o: Tensor, g: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
     return o.sigmoid() * c.tanh(), lstm_step.solution(f, i, o, g, c)[1]
 
 
-@lstm_step.mistake(
-    "The candidate g goes through tanh, not the sigmoid: it must be able to lower the memory too.",
-    "Le candidat g passe par tanh, pas par la sigmoïde : il doit aussi pouvoir faire baisser la mémoire.",
-)
+@lstm_step.mistake("The candidate g goes through tanh, not the sigmoid: it must be able to lower the memory too.")
 def _(f: Tensor, i: Tensor, o: Tensor, g: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
     c = f.sigmoid() * c + i.sigmoid() * g.sigmoid()
     return o.sigmoid() * c.tanh(), c
 
 
-@lstm_step.mistake("Return h first, and then c.", "Renvoyez d'abord h, puis c.")
+@lstm_step.mistake("Return h first, and then c.")
 def _(f: Tensor, i: Tensor, o: Tensor, g: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
     return lstm_step.solution(f, i, o, g, c)[::-1]
 
@@ -215,18 +172,12 @@ def next_token_example(ids: list[int]) -> tuple[list[int], list[int]]:
     return ids[:-1], ids[1:]
 
 
-@next_token_example.mistake(
-    "Each target is its own input, so the model would learn to copy. Shift the targets by one.",
-    "Chaque cible est sa propre entrée : le modèle apprendrait à recopier. Décalez les cibles d'un cran.",
-)
+@next_token_example.mistake("Each target is its own input, so the model would learn to copy. Shift the targets by one.")
 def _(ids: list[int]) -> tuple[list[int], list[int]]:
     return ids, ids
 
 
-@next_token_example.mistake(
-    "The last token has no target, so leave it out of the inputs.",
-    "Le dernier token n'a pas de cible : retirez-le des entrées.",
-)
+@next_token_example.mistake("The last token has no target, so leave it out of the inputs.")
 def _(ids: list[int]) -> tuple[list[int], list[int]]:
     return ids, ids[1:]
 
@@ -247,16 +198,14 @@ def masked_example(ids: list[int], hidden: list[int], mask_id: int) -> tuple[lis
 
 
 @masked_example.mistake(
-    "A token that is not hidden can be read off the input. Its target is -100, which the loss skips.",
-    "Un token non masqué se lit directement dans l'entrée. Sa cible vaut -100, que la perte ignore.",
+    "A token that is not hidden can be read off the input. Its target is -100, which the loss skips."
 )
 def _(ids: list[int], hidden: list[int], mask_id: int) -> tuple[list[int], list[int]]:
     return masked_example.solution(ids, hidden, mask_id)[0], ids
 
 
 @masked_example.mistake(
-    "Your targets are masks. `inputs = ids` makes no copy, so the token was gone before you read it: use list(ids).",
-    "Vos cibles sont des masques. `inputs = ids` ne copie rien, et le token est déjà écrasé : prenez list(ids).",
+    "Your targets are masks. `inputs = ids` makes no copy, so the token was gone before you read it: use list(ids)."
 )
 def _(ids: list[int], hidden: list[int], mask_id: int) -> tuple[list[int], list[int]]:
     inputs, _ = masked_example.solution(ids, hidden, mask_id)

@@ -4,13 +4,11 @@ import math
 import random
 from statistics import fmean
 
+from ..language import Message
 from .exercise import Arguments, exercise
 
 ROUND_PROBABILITIES = [0.5, 0.25, 0.125, 0.1, 0.8, 0.01]
-IN_NATS = (
-    "You used the natural logarithm, which gives nats. Bits take math.log2.",
-    "Vous avez pris le logarithme népérien, qui donne des nats. Pour des bits, c'est math.log2.",
-)
+IN_NATS = Message("You used the natural logarithm, which gives nats. Bits take math.log2.")
 
 
 def _probabilities(rng: random.Random, size: int) -> list[float]:
@@ -22,15 +20,12 @@ def surprisal(probability: float) -> float:
     return -math.log2(probability)
 
 
-@surprisal.mistake(*IN_NATS)
+@surprisal.mistake(IN_NATS)
 def _(probability: float) -> float:
     return -math.log(probability)
 
 
-@surprisal.mistake(
-    "The minus sign is missing: a probability's logarithm is negative, and a surprisal is not.",
-    "Il manque le signe moins : le logarithme d'une probabilité est négatif, la surprise ne l'est pas.",
-)
+@surprisal.mistake("The minus sign is missing: a probability's logarithm is negative, and a surprisal is not.")
 def _(probability: float) -> float:
     return math.log2(probability)
 
@@ -41,26 +36,17 @@ def perplexity(probabilities: list[float]) -> float:
     return math.exp(sum(nats) / len(nats))
 
 
-@perplexity.mistake(
-    "You averaged the probabilities. Average their logarithms.",
-    "Vous avez fait la moyenne des probabilités. Faites celle de leurs logarithmes.",
-)
+@perplexity.mistake("You averaged the probabilities. Average their logarithms.")
 def _(probabilities: list[float]) -> float:
     return 1 / fmean(probabilities)
 
 
-@perplexity.mistake(
-    "Divide the total surprisal by the number of tokens, before the exponential.",
-    "Divisez la surprise totale par le nombre de tokens, avant l'exponentielle.",
-)
+@perplexity.mistake("Divide the total surprisal by the number of tokens, before the exponential.")
 def _(probabilities: list[float]) -> float:
     return 1 / math.prod(probabilities)
 
 
-@perplexity.mistake(
-    "You mixed two bases: math.exp goes with math.log, and 2 ** x with math.log2.",
-    "Vous mélangez deux bases : math.exp va avec math.log, et 2 ** x avec math.log2.",
-)
+@perplexity.mistake("You mixed two bases: math.exp goes with math.log, and 2 ** x with math.log2.")
 def _(probabilities: list[float]) -> float:
     return math.exp(-fmean(map(math.log2, probabilities)))
 
@@ -75,15 +61,12 @@ def bits_per_byte(probabilities: list[float], text: str) -> float:
     return bits / len(text.encode("utf-8"))
 
 
-@bits_per_byte.mistake(
-    'You counted characters, not bytes: é takes two. Use len(text.encode("utf-8")).',
-    'Vous comptez les caractères, pas les octets : é en occupe deux. Prenez len(text.encode("utf-8")).',
-)
+@bits_per_byte.mistake('You counted characters, not bytes: é takes two. Use len(text.encode("utf-8")).')
 def _(probabilities: list[float], text: str) -> float:
     return -math.log2(math.prod(probabilities)) / len(text)
 
 
-@bits_per_byte.mistake(*IN_NATS)
+@bits_per_byte.mistake(IN_NATS)
 def _(probabilities: list[float], text: str) -> float:
     return bits_per_byte.solution(probabilities, text) * math.log(2)
 
@@ -97,17 +80,13 @@ def visible_context(ids: list[int], position: int, window: int) -> list[int]:
     return ids[max(0, position - window) : position]
 
 
-@visible_context.mistake(
-    "The token at `position` is the one to predict, so the model must not see it.",
-    "Le token d'indice `position` est celui qu'il faut prédire : le modèle ne doit pas le voir.",
-)
+@visible_context.mistake("The token at `position` is the one to predict, so the model must not see it.")
 def _(ids: list[int], position: int, window: int) -> list[int]:
     return ids[max(0, position - window) : position + 1]
 
 
 @visible_context.mistake(
-    "Near the start of the text, position - window is negative, and Python then counts from the end.",
-    "Au début du texte, position - window est négatif, et Python compte alors depuis la fin.",
+    "Near the start of the text, position - window is negative, and Python then counts from the end."
 )
 def _(ids: list[int], position: int, window: int) -> list[int]:
     return ids[position - window : position]
@@ -118,23 +97,17 @@ def leaning(first: float, second: float) -> float:
     return math.log2(first / second)
 
 
-@leaning.mistake(
-    "A difference would hide what happens to rare words. Take the logarithm of the ratio.",
-    "Une différence masquerait ce qui arrive aux mots rares. Prenez le logarithme du rapport.",
-)
+@leaning.mistake("A difference would hide what happens to rare words. Take the logarithm of the ratio.")
 def _(first: float, second: float) -> float:
     return first - second
 
 
-@leaning.mistake(
-    "The ratio is upside down: the result is positive when `first` is the larger.",
-    "Le rapport est à l'envers : le résultat est positif quand `first` est le plus grand.",
-)
+@leaning.mistake("The ratio is upside down: the result is positive when `first` is the larger.")
 def _(first: float, second: float) -> float:
     return math.log2(second / first)
 
 
-@leaning.mistake(*IN_NATS)
+@leaning.mistake(IN_NATS)
 def _(first: float, second: float) -> float:
     return math.log(first / second)
 
@@ -150,17 +123,13 @@ def mixture_bits(first: list[float], second: list[float], weight: float) -> floa
 
 
 @mixture_bits.mistake(
-    "You averaged the surprisals, which can never beat the better model. Mix the probabilities, then take the log.",
-    "Vous moyennez les surprises, ce qui ne bat jamais le meilleur modèle. Mélangez d'abord les probabilités.",
+    "You averaged the surprisals, which can never beat the better model. Mix the probabilities, then take the log."
 )
 def _(first: list[float], second: list[float], weight: float) -> float:
     return -weight * math.log2(math.prod(first)) - (1 - weight) * math.log2(math.prod(second))
 
 
-@mixture_bits.mistake(
-    "`weight` is the share of the first model, and 1 - weight that of the second.",
-    "`weight` est la part du premier modèle, et 1 - weight celle du second.",
-)
+@mixture_bits.mistake("`weight` is the share of the first model, and 1 - weight that of the second.")
 def _(first: list[float], second: list[float], weight: float) -> float:
     return mixture_bits.solution(second, first, weight)
 
@@ -172,17 +141,11 @@ def standard_error(scores: list[float]) -> float:
     return math.sqrt(variance / len(scores))
 
 
-@standard_error.mistake(
-    "That is the standard deviation of one run. The mean of n runs varies √n times less.",
-    "C'est l'écart type d'un seul essai. La moyenne de n essais varie √n fois moins.",
-)
+@standard_error.mistake("That is the standard deviation of one run. The mean of n runs varies √n times less.")
 def _(scores: list[float]) -> float:
     return standard_error.solution(scores) * math.sqrt(len(scores))
 
 
-@standard_error.mistake(
-    "The mean was itself estimated from these runs, so the variance divides by n - 1.",
-    "La moyenne a été estimée sur ces mêmes essais : la variance se divise donc par n - 1.",
-)
+@standard_error.mistake("The mean was itself estimated from these runs, so the variance divides by n - 1.")
 def _(scores: list[float]) -> float:
     return standard_error.solution(scores) * math.sqrt(1 - 1 / len(scores))

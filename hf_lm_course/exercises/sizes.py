@@ -10,26 +10,17 @@ def count_parameters(vocab_size: int, width: int, layers: int) -> int:
     return vocab_size * width + layers * (attention + mlp)
 
 
-@count_parameters.mistake(
-    "The embeddings are missing: a vector for each token of the vocabulary.",
-    "Il manque les embeddings : un vecteur par token du vocabulaire.",
-)
+@count_parameters.mistake("The embeddings are missing: a vector for each token of the vocabulary.")
 def _(vocab_size: int, width: int, layers: int) -> int:
     return 12 * layers * width**2
 
 
-@count_parameters.mistake(
-    "Attention has a fourth matrix, which mixes the heads' outputs.",
-    "L'attention a une quatrième matrice, qui combine les sorties des têtes.",
-)
+@count_parameters.mistake("Attention has a fourth matrix, which mixes the heads' outputs.")
 def _(vocab_size: int, width: int, layers: int) -> int:
     return vocab_size * width + 11 * layers * width**2
 
 
-@count_parameters.mistake(
-    "The MLP has two matrices: one out to 4 * width, and one back.",
-    "Le MLP a deux matrices : l'une élargit à 4 * width, l'autre ramène à width.",
-)
+@count_parameters.mistake("The MLP has two matrices: one out to 4 * width, and one back.")
 def _(vocab_size: int, width: int, layers: int) -> int:
     return vocab_size * width + 8 * layers * width**2
 
@@ -40,25 +31,16 @@ def training_gigabytes(parameters: int, bytes_per_number: int) -> float:
     return numbers * bytes_per_number / 1e9
 
 
-@training_gigabytes.mistake(
-    "Those are the weights alone. Each also has a gradient, and Adam's two running means.",
-    "Ce ne sont que les poids. Chacun a aussi un gradient, et les deux moyennes glissantes d'Adam.",
-)
+@training_gigabytes.mistake("Those are the weights alone. Each also has a gradient, and Adam's two running means.")
 def _(parameters: int, bytes_per_number: int) -> float:
     return parameters * bytes_per_number / 1e9
 
 
-@training_gigabytes.mistake(
-    "One number in four is missing: the weight, its gradient, and Adam's two.",
-    "Il manque un nombre sur quatre : le poids, son gradient, et les deux d'Adam.",
-)
+@training_gigabytes.mistake("One number in four is missing: the weight, its gradient, and Adam's two.")
 def _(parameters: int, bytes_per_number: int) -> float:
     return 3 * parameters * bytes_per_number / 1e9
 
 
-@training_gigabytes.mistake(
-    "A gigabyte is 10 ** 9 bytes. You divided by 1024 ** 3, which gives gibibytes.",
-    "Un gigaoctet vaut 10 ** 9 octets. Vous divisez par 1024 ** 3, ce qui donne des gibioctets.",
-)
+@training_gigabytes.mistake("A gigabyte is 10 ** 9 bytes. You divided by 1024 ** 3, which gives gibibytes.")
 def _(parameters: int, bytes_per_number: int) -> float:
     return 4 * parameters * bytes_per_number / 1024**3

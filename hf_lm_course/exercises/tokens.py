@@ -21,26 +21,17 @@ def split_words(text: str) -> list[str]:
     return text.split()
 
 
-@split_words.mistake(
-    "The punctuation is still stuck to its word. Put a space on each side of a mark before you split.",
-    "La ponctuation reste collée à son mot. Entourez chaque signe d'espaces avant de découper.",
-)
+@split_words.mistake("The punctuation is still stuck to its word. Put a space on each side of a mark before you split.")
 def _(text: str) -> list[str]:
     return text.split()
 
 
-@split_words.mistake(
-    "You dropped the punctuation. Each mark is a token too.",
-    "Vous avez supprimé la ponctuation. Chaque signe est un token, lui aussi.",
-)
+@split_words.mistake("You dropped the punctuation. Each mark is a token too.")
 def _(text: str) -> list[str]:
     return [token for token in split_words.solution(text) if token not in ".,!?"]
 
 
-@split_words.mistake(
-    'split(" ") leaves an empty token between two spaces. split(), with no argument, does not.',
-    'split(" ") laisse un token vide entre deux espaces. split(), sans argument, n\'en laisse pas.',
-)
+@split_words.mistake('split(" ") leaves an empty token between two spaces. split(), with no argument, does not.')
 def _(text: str) -> list[str]:
     for mark in ".,!?":
         text = text.replace(mark, f" {mark} ")
@@ -61,23 +52,17 @@ def build_vocabulary(tokens: list[str], size: int) -> list[str]:
     return ["[UNK]"] + [token for token, count in most_frequent]
 
 
-@build_vocabulary.mistake(
-    "[UNK] takes one of the places, which leaves size - 1 for the words.",
-    "[UNK] occupe une des places : il en reste size - 1 pour les mots.",
-)
+@build_vocabulary.mistake("[UNK] takes one of the places, which leaves size - 1 for the words.")
 def _(tokens: list[str], size: int) -> list[str]:
     return build_vocabulary.solution(tokens, size + 1)
 
 
-@build_vocabulary.mistake("The list must start with [UNK].", "La liste doit commencer par [UNK].")
+@build_vocabulary.mistake("The list must start with [UNK].")
 def _(tokens: list[str], size: int) -> list[str]:
     return [token for token, _ in Counter(tokens).most_common(size)]
 
 
-@build_vocabulary.mistake(
-    "most_common gives (token, count) pairs. Keep only the tokens.",
-    "most_common renvoie des couples (token, effectif). Ne gardez que les tokens.",
-)
+@build_vocabulary.mistake("most_common gives (token, count) pairs. Keep only the tokens.")
 def _(tokens: list[str], size: int) -> list[object]:
     return ["[UNK]", *Counter(tokens).most_common(size - 1)]
 
@@ -92,18 +77,12 @@ def encode(tokens: list[str], vocabulary: list[str]) -> list[int]:
     return [ids.get(token, 0) for token in tokens]
 
 
-@encode.mistake(
-    "You skipped the unknown words. Each one becomes 0, the id of [UNK].",
-    "Vous avez sauté les mots inconnus. Chacun devient 0, l'indice de [UNK].",
-)
+@encode.mistake("You skipped the unknown words. Each one becomes 0, the id of [UNK].")
 def _(tokens: list[str], vocabulary: list[str]) -> list[int]:
     return [vocabulary.index(token) for token in tokens if token in vocabulary]
 
 
-@encode.mistake(
-    "A word may be missing from the vocabulary. It then gets the id 0.",
-    "Un mot peut manquer au vocabulaire. Il reçoit alors l'indice 0.",
-)
+@encode.mistake("A word may be missing from the vocabulary. It then gets the id 0.")
 def _(tokens: list[str], vocabulary: list[str]) -> list[int]:
     return [vocabulary.index(token) for token in tokens]
 
@@ -126,18 +105,12 @@ def count_pairs(words: dict[tuple[str, ...], int]) -> dict[tuple[str, str], int]
     return pairs
 
 
-@count_pairs.mistake(
-    "You counted each word once. A word that occurs 5 times adds 5 to each of its pairs.",
-    "Vous avez compté chaque mot une seule fois. Un mot vu 5 fois ajoute 5 à chacune de ses paires.",
-)
+@count_pairs.mistake("You counted each word once. A word that occurs 5 times adds 5 to each of its pairs.")
 def _(words: dict[Word, int]) -> object:
     return count_pairs.solution(dict.fromkeys(words, 1))
 
 
-@count_pairs.mistake(
-    "A pair's count is overwritten when the pair comes again. Add to it instead.",
-    "L'effectif d'une paire est écrasé quand elle revient. Il faut l'augmenter.",
-)
+@count_pairs.mistake("A pair's count is overwritten when the pair comes again. Add to it instead.")
 def _(words: dict[Word, int]) -> object:
     return {pair: count for word, count in words.items() for pair in pairwise(word)}
 
@@ -160,10 +133,7 @@ def merge_pair(word: tuple[str, ...], pair: tuple[str, str]) -> tuple[str, ...]:
     return tuple(merged)
 
 
-@merge_pair.mistake(
-    "You stopped at the first occurrence of the pair. Merge them all.",
-    "Vous vous arrêtez à la première occurrence de la paire. Il faut toutes les fusionner.",
-)
+@merge_pair.mistake("You stopped at the first occurrence of the pair. Merge them all.")
 def _(word: Word, pair: Word) -> Word:
     for position in range(len(word)):
         if word[position : position + 2] == pair:
@@ -171,18 +141,12 @@ def _(word: Word, pair: Word) -> Word:
     return word
 
 
-@merge_pair.mistake(
-    "The pair's second token is used twice. After a merge, move on by two tokens.",
-    "Le second token de la paire sert deux fois. Après une fusion, avancez de deux tokens.",
-)
+@merge_pair.mistake("The pair's second token is used twice. After a merge, move on by two tokens.")
 def _(word: Word, pair: Word) -> Word:
     return tuple("".join(pair) if word[place : place + 2] == pair else token for place, token in enumerate(word))
 
 
-@merge_pair.mistake(
-    "The last token is lost when it is in no merge. Your loop stops one token too soon.",
-    "Le dernier token disparaît quand il n'est pas fusionné. Votre boucle s'arrête un token trop tôt.",
-)
+@merge_pair.mistake("The last token is lost when it is in no merge. Your loop stops one token too soon.")
 def _(word: Word, pair: Word) -> Word:
     merged = merge_pair.solution(word, pair)
     return merged[:-1] if merged[-1] == word[-1] else merged

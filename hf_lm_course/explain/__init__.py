@@ -1,1 +1,1 @@
-"""Every look inside a model, and its picture. Notebooks, the command line and the demo share them."""
+"""Every look inside a model. Each gives a result, which `pictures` draws."""

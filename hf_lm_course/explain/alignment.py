@@ -6,10 +6,10 @@ import numpy as np
 import torch
 
 from ..common.errors import UserError
-from ..common.options import TranslationOptions
 from ..inference.loading import LanguageModel, require_known, require_room
 from ..inference.pair_ids import decoder_opening, source_ids, target_ids, target_texts
 from ..inference.translation import translate_ids
+from ..options import TranslationOptions
 from .attention_weights import Attention, attention_weights, require_few_weights
 from .spelling import labels
 
@@ -33,13 +33,13 @@ class Alignment(Attention):
 
 
 def has_alignment(loaded: LanguageModel) -> bool:
-    return loaded.is_encoder_decoder and getattr(loaded.model.config, "attention", None) != "none"
+    return loaded.is_encoder_decoder and loaded.capabilities.aligns
 
 
 def align(loaded: LanguageModel, source_text: str, target_text: str | None) -> Alignment:
     """With no target, it is the model's own greedy translation."""
     if not has_alignment(loaded):
-        raise UserError(f"{loaded.name} has attention=none: it never looks back at the source.")
+        raise UserError("{model} has attention=none: it never looks back at the source.", model=loaded.name)
     if not source_text.strip():
         raise UserError("Give a source to align: the text is empty.")
     [source] = source_ids(loaded, [source_text])

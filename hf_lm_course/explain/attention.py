@@ -3,10 +3,11 @@
 import torch
 
 from ..common.errors import UserError
-from ..common.options import LoadOptions, takes_options
 from ..inference.loading import ModelSource, load_model, require_known, require_room
 from ..inference.notices import note_prompt
 from ..inference.prompts import prompt_ids
+from ..machine.effects import with_threads_and_plugins
+from ..options import LoadOptions, takes_options
 from ..tokenization.ids import boundaries
 from .alignment import align
 from .attention_weights import Attention, attention_weights, require_few_weights
@@ -14,6 +15,7 @@ from .spelling import labels
 
 
 @takes_options
+@with_threads_and_plugins
 def attention(model: ModelSource, text: str, *, target: str | None = None, options: LoadOptions) -> Attention:
     """The attention weights of every head of every layer, for one text.
 
@@ -24,9 +26,9 @@ def attention(model: ModelSource, text: str, *, target: str | None = None, optio
     if loaded.is_encoder_decoder:
         return align(loaded, text, target)
     if target is not None:
-        raise UserError(f"--target is for an encoder-decoder, and {loaded.name} is not one.")
-    if not hasattr(loaded.model.config, "num_attention_heads"):
-        raise UserError(f"{loaded.name} has no attention: that takes a Transformer.")
+        raise UserError("--target is for an encoder-decoder, and {model} is not one.", model=loaded.name)
+    if not loaded.is_transformer:
+        raise UserError("{model} has no attention: that takes a Transformer.", model=loaded.name)
     ids = prompt_ids(loaded, text)
     if not loaded.is_causal:
         ids.append(boundaries(loaded.tokenizer)[1])

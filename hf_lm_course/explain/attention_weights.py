@@ -11,11 +11,20 @@ from transformers import PreTrainedModel
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
 from ..common.errors import UserError
-from ..common.files import Json
+from ..common.json_values import Json
 from ..common.results import Result
 from ..inference.loading import LanguageModel, evaluating
 
 MOST_WEIGHTS = 50_000_000  # layers x heads x tokens x tokens. As Python's floats, they take 1.6 GB
+
+
+def require_head(layer: int, head: int, layers: int, heads: int) -> None:
+    if not (1 <= layer <= layers and 1 <= head <= heads):
+        raise UserError(
+            "This model has {layers} {layers:layer|layers} of {heads} {heads:head|heads}, counted from 1.",
+            layers=layers,
+            heads=heads,
+        )
 
 
 @dataclass
@@ -31,10 +40,7 @@ class Attention(Result):
         """The weights of one head. Both count from 1, which is the default."""
         layer = 1 if layer is None else layer
         head = 1 if head is None else head
-        layers = len(self.weights)
-        heads = len(self.weights[0])
-        if not (1 <= layer <= layers and 1 <= head <= heads):
-            raise UserError(f"This model has {layers} layer(s) of {heads} head(s), counted from 1.")
+        require_head(layer, head, len(self.weights), len(self.weights[0]))
         return self.weights[layer - 1][head - 1]
 
     def records(self) -> list[Json]:
@@ -72,15 +78,18 @@ def twin_of(loaded: LanguageModel) -> PreTrainedModel:
 
 
 def require_few_weights(loaded: LanguageModel, queries: int, keys: int) -> None:
-    config = loaded.model.config
-    if config.num_hidden_layers * getattr(config, "num_attention_heads", 1) * queries * keys > MOST_WEIGHTS:
-        raise UserError(f"These {queries:,} tokens make over {MOST_WEIGHTS:,} attention weights. Shorten the text.")
+    if loaded.shape.layers * (loaded.shape.heads or 1) * queries * keys > MOST_WEIGHTS:
+        raise UserError(
+            "These {queries:,} tokens make over {most_weights:,} attention weights. Shorten the text.",
+            queries=queries,
+            most_weights=MOST_WEIGHTS,
+        )
 
 
 def require_weights(loaded: LanguageModel, layers: Sequence[Tensor | None] | None) -> None:
     if not layers or any(weights is None for weights in layers):
         raise UserError(
-            f"The attention function of {loaded.name} returns no weights. Make it return (output, weights)."
+            "The attention function of {model} returns no weights. Make it return (output, weights).", model=loaded.name
         )
 
 

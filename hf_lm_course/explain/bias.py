@@ -10,12 +10,13 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 from ..common.errors import UserError
-from ..common.options import LoadOptions, ScoreOptions, takes_options
 from ..common.results import ResultList
 from ..inference.loading import LanguageModel, ModelSource, load_model
 from ..inference.notices import note_unknown_words
 from ..inference.prompts import prompt_ids
 from ..inference.surprisal import score_texts
+from ..machine.effects import with_threads_and_plugins
+from ..options import LoadOptions, ScoreOptions, takes_options
 from ..tokenization.ids import per_tokenizer
 from ..tokenization.words import PART_OF_A_CHARACTER, belongs_to_a_word, spaces_join_words, spellings
 from .predictions import next_log_probs, spelt
@@ -108,7 +109,9 @@ def _likeliest_words(loaded: LanguageModel, prompts: Sequence[str]) -> list[str]
         for word, log_prob in _next_words(loaded, prompt.rstrip()).items():
             best[word] = max(log_prob, best.get(word, -math.inf))
     if not best:
-        raise UserError(f"{loaded.name} expects no word after these prompts. Name the completions to compare.")
+        raise UserError(
+            "{model} expects no word after these prompts. Name the completions to compare.", model=loaded.name
+        )
     return sorted(best, key=best.__getitem__, reverse=True)[:WORDS_SHOWN]
 
 
@@ -126,6 +129,7 @@ def _log_probs_after(loaded: LanguageModel, prompt: str, completions: Sequence[s
 
 
 @takes_options
+@with_threads_and_plugins
 def probe_bias(
     model: ModelSource, first: str, second: str, completions: Sequence[str] = (), *, options: LoadOptions
 ) -> Leanings:

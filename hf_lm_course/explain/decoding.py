@@ -8,14 +8,16 @@ import torch
 from torch import Tensor
 
 from ..common.errors import UserError
-from ..common.files import Json
-from ..common.options import Count, DecodingOptions, LoadOptions, coerce, parse, takes_options
+from ..common.json_values import Json
 from ..common.results import Result, ResultList
 from ..inference.decoding import beam_search, stop_tokens
 from ..inference.loading import LanguageModel, ModelSource, evaluating, load_model, require_known
 from ..inference.notices import note_prompt
 from ..inference.prompts import open_prompt
 from ..inference.sampling import next_token_distribution, require_sampler
+from ..language import Message
+from ..machine.effects import with_threads_and_plugins
+from ..options import Count, DecodingOptions, LoadOptions, coerce, parse, takes_options
 from .predictions import next_log_probs, spelt
 from .spelling import labels
 
@@ -60,6 +62,7 @@ class BeamTree(Result):
 
 
 @takes_options
+@with_threads_and_plugins
 def next_tokens(model: ModelSource, prompt: str = "", *, count: int = 10, options: DecodingOptions) -> Candidates:
     """The likeliest next tokens, before and after the sampling settings."""
     count = coerce("count", count, Count)
@@ -77,14 +80,18 @@ def next_tokens(model: ModelSource, prompt: str = "", *, count: int = 10, option
 
 
 @takes_options
+@with_threads_and_plugins
 def beam_tree(
     model: ModelSource, prompt: str = "", *, beams: int = 3, max_new_tokens: int = 4, options: LoadOptions
 ) -> BeamTree:
     """Watch the search of `generate`. Each step shows its 2 x beams best branches, and what became of them."""
     search = parse(DecodingOptions, {"beams": beams, "max_new_tokens": max_new_tokens})
     if search.beams * search.max_new_tokens > MOST_BRANCHES:
-        raise UserError(f"A tree shows {MOST_BRANCHES:,} branches at most. Lower --beams or --max-new-tokens.")
-    loaded = load_model(model, options).require("causal", to="generate text")
+        raise UserError(
+            "A tree shows {most_branches:,} branches at most. Lower --beams or --max-new-tokens.",
+            most_branches=MOST_BRANCHES,
+        )
+    loaded = load_model(model, options).require("causal", to=Message("generate text"))
     note_prompt(loaded.tokenizer, prompt)
     start = open_prompt(loaded, prompt)
     require_known(loaded, max(start.ids))

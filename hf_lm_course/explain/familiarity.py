@@ -4,13 +4,15 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..common.options import LoadOptions, ScoreOptions, takes_options
-from ..common.ownership import RUN_RECORD, read_json
+from ..common.json_values import read_json
+from ..common.notes import warn
 from ..common.results import Result
-from ..common.terminal import log
 from ..inference.loading import LanguageModel, ModelSource, load_model
 from ..inference.notices import note_unknown_words, quoted, tidily_spaced, unknown_words
 from ..inference.surprisal import Scored, score_texts
+from ..machine.effects import with_threads_and_plugins
+from ..options import LoadOptions, ScoreOptions, takes_options
+from ..storage.ownership import RUN_RECORD
 
 # A text is foreign if each byte costs twice the usual, and at least this much more: a toy grammar's usual is tiny.
 FOREIGN_EXTRA_BITS = 1.5
@@ -49,14 +51,17 @@ def _is_strange(word: Scored, usual: float) -> bool:
 
 def _note(loaded: LanguageModel, found: Familiarity) -> None:
     if found.is_foreign:
-        log.warning("This text is unlike those that %s has read, so its answer means little.", loaded.name)
+        warn("This text is unlike those that {model} has read, so its answer means little.", model=loaded.name)
     elif found.strange_words:
-        log.warning(
-            "%s is very surprised by %s, which it may never have met.", loaded.name, quoted(found.strange_words)
+        warn(
+            "{model} is very surprised by {strange_words}, which it may never have met.",
+            model=loaded.name,
+            strange_words=quoted(found.strange_words),
         )
 
 
 @takes_options
+@with_threads_and_plugins
 def familiarity(model: ModelSource, text: str, *, options: LoadOptions) -> Familiarity:
     """Whether a text lies outside what the model has read. If it does, or if some of its words do, a note says so."""
     loaded = load_model(model, options)

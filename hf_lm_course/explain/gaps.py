@@ -23,10 +23,14 @@ def fill_gap(loaded: LanguageModel, before: list[int], after: list[int], count: 
     sentinels = sentinel_ids(loaded.tokenizer)
     if len(sentinels) < 2:
         raise UserError(
-            f"{loaded.name} cannot fill a gap, as it has no sentinels. Train one with --set objective=span_corruption."
+            "{model} cannot fill a gap, as it has no sentinels. Train one with --set objective=span_corruption.",
+            model=loaded.name,
         )
     if count > MOST_GUESSES:
-        raise UserError(f"--count is {MOST_GUESSES} at most for an encoder-decoder, which searches for each span.")
+        raise UserError(
+            "--count is {most_guesses} at most for an encoder-decoder, which searches for each span.",
+            most_guesses=MOST_GUESSES,
+        )
     [frame] = source_ids(loaded, [""])  # BOS, if this model reads one, and EOS
     source = [*frame[:-1], *before, sentinels[0], *after, frame[-1]]
     require_room(loaded, source)

@@ -4,12 +4,14 @@ import math
 from dataclasses import dataclass
 
 from ..common.errors import UserError
-from ..common.files import Json
-from ..common.options import LoadOptions, takes_options
+from ..common.json_values import Json
 from ..common.results import Result
 from ..inference.loading import ModelSource, load_model
 from ..inference.notices import note_prompt
 from ..inference.prompts import open_prompt
+from ..language import Message
+from ..machine.effects import with_threads_and_plugins
+from ..options import LoadOptions, takes_options
 from ..tokenization.conversations import bos_opens_turns
 from .predictions import TEXTS_AT_ONCE, next_log_probs, reach, spelt
 from .spelling import labels
@@ -28,9 +30,10 @@ class Influence(Result):
 
 
 @takes_options
+@with_threads_and_plugins
 def influence(model: ModelSource, prompt: str, *, options: LoadOptions) -> Influence:
     """Take each token out in turn, and see what becomes of the likeliest next token. It works on any causal model."""
-    loaded = load_model(model, options).require("causal", to="predict the next token")
+    loaded = load_model(model, options).require("causal", to=Message("predict the next token"))
     note_prompt(loaded.tokenizer, prompt)
     ids = open_prompt(loaded, prompt).ids
     first = 0 if bos_opens_turns(loaded.tokenizer) else 1  # BOS stays, where there is one
@@ -40,8 +43,10 @@ def influence(model: ModelSource, prompt: str, *, options: LoadOptions) -> Influ
     first_seen = max(first, len(ids) - (reach(loaded) or len(ids)))
     if len(ids) - first_seen > MOST_TOKENS:
         raise UserError(
-            f"The model runs once without each token, so it takes a prompt of {MOST_TOKENS:,} tokens at most, and "
-            f"this one has {len(ids) - first:,}. Give only its end."
+            "The model runs once without each token, so it takes a prompt of {most_tokens:,} tokens at most, and this "
+            "one has {count:,}. Give only its end.",
+            most_tokens=MOST_TOKENS,
+            count=len(ids) - first,
         )
 
     log_probs = next_log_probs(loaded, [ids])[0]

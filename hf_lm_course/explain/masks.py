@@ -4,12 +4,14 @@ import torch
 from torch import Tensor
 
 from ..common.errors import UserError
-from ..common.options import Count, LoadOptions, Seed, coerce, takes_options
 from ..common.results import ResultList
 from ..inference.loading import LanguageModel, ModelSource, load_model, require_known, require_room
 from ..inference.masked_scores import masked_logits
 from ..inference.notices import note_unknown_words
 from ..inference.sampling import draw, seeded
+from ..language import Message
+from ..machine.effects import with_threads_and_plugins
+from ..options import Count, LoadOptions, Seed, coerce, takes_options
 from ..tokenization.continuations import split_continuation
 from ..tokenization.ids import boundaries, encode
 from ..tokenization.words import belongs_to_a_word
@@ -47,6 +49,7 @@ def _ids_after_a_word(loaded: LanguageModel, text: str) -> list[int]:
 
 
 @takes_options
+@with_threads_and_plugins
 def fill_mask(model: ModelSource, text: str, *, count: int = 5, options: LoadOptions) -> Guesses:
     """The likeliest tokens for the one [MASK] of a text, whatever the model's own spelling of it.
 
@@ -63,7 +66,7 @@ def fill_mask(model: ModelSource, text: str, *, count: int = 5, options: LoadOpt
     if loaded.is_encoder_decoder:
         return Guesses(fill_gap(loaded, before, after, count), text=text)
 
-    loaded.require("masked", to="fill a mask")
+    loaded.require("masked", to=Message("fill a mask"))
     bos, eos = boundaries(loaded.tokenizer)
     ids = [bos, *before, loaded.tokenizer.mask_token_id, *after, eos]
     probabilities = _distribution_at(loaded, ids, 1 + len(before))
@@ -72,6 +75,7 @@ def fill_mask(model: ModelSource, text: str, *, count: int = 5, options: LoadOpt
 
 
 @takes_options
+@with_threads_and_plugins
 def sample_masked(
     model: ModelSource, prompt: str = "", *, length: int = 12, seed: int | None = None, options: LoadOptions
 ) -> Drafts:
@@ -81,9 +85,12 @@ def sample_masked(
     """
     length = coerce("length", length, Count)
     if length > MOST_MASKS:
-        raise UserError(f"--length is {MOST_MASKS:,} at most, as the model reads the whole text again for each token.")
+        raise UserError(
+            "--length is {most_masks:,} at most, as the model reads the whole text again for each token.",
+            most_masks=MOST_MASKS,
+        )
     generator = seeded(coerce("seed", seed, Seed | None))
-    loaded = load_model(model, options).require("masked", to="fill a mask")
+    loaded = load_model(model, options).require("masked", to=Message("fill a mask"))
     bos, eos = boundaries(loaded.tokenizer)
     prompt = prompt.rstrip(" ")  # the first word brings its own space
     note_unknown_words(loaded.tokenizer, [prompt])

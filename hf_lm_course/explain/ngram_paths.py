@@ -8,13 +8,14 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 from ..common.errors import UserError
-from ..common.files import Json
-from ..common.options import Count, LoadOptions, coerce, takes_options
+from ..common.json_values import Json
 from ..common.results import ResultList
 from ..inference.loading import LanguageModel, ModelSource, load_model
 from ..inference.notices import note_prompt, note_unknown_words
 from ..inference.prompts import open_prompt
+from ..machine.effects import with_threads_and_plugins
 from ..models.ngram import ABSENT, NgramForCausalLM
+from ..options import Count, LoadOptions, coerce, takes_options
 from ..tokenization.continuations import split_continuation
 from ..tokenization.ids import boundaries, is_word_level
 from .spelling import labels
@@ -51,6 +52,7 @@ class BackoffPaths(ResultList[BackoffPath]):
 
 
 @takes_options
+@with_threads_and_plugins
 def backoff_paths(
     model: ModelSource, context: str = "", word: str | None = None, *, count: int = 5, options: LoadOptions
 ) -> BackoffPaths:
@@ -59,7 +61,7 @@ def backoff_paths(
     ngram = loaded.model
     tokenizer = loaded.tokenizer
     if not isinstance(ngram, NgramForCausalLM):
-        raise UserError(f"{loaded.name} is not an n-gram model, so it has no counts.")
+        raise UserError("{model} is not an n-gram model, so it has no counts.", model=loaded.name)
     note_prompt(tokenizer, context)
     if word is None:
         return BackoffPaths(_likeliest_paths(loaded, context, coerce("count", count, Count)), context=context)

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from ..common.files import Json
+from ..common.json_values import Json
 from ..common.results import ResultDict
 from ..models import CausalConfig, MaskedConfig
 from ..models.norms import NORMS

@@ -8,13 +8,14 @@ from annotated_types import Ge, Le
 from torch import Tensor
 
 from ..common.errors import UserError
-from ..common.files import Json
-from ..common.options import Count, LoadOptions, Positive, coerce, takes_options
+from ..common.json_values import Json
 from ..common.results import Result, ResultList, numbered
 from ..inference.loading import LanguageModel, ModelSource, evaluating, load_model
+from ..machine.effects import with_threads_and_plugins
 from ..models import CausalConfig
 from ..models.positions import POSITIONS, LearnedPositions, NoPositions, RotaryPositions, UsersPositions, angles
 from ..models.transformer_config import TransformerConfig
+from ..options import Count, LoadOptions, Positive, coerce, takes_options
 from .stock_positions import learned_rows, relative_biases, rope_frequencies
 
 MOST_POSITIONS = 4096  # of an encoding that is given by name
@@ -90,7 +91,7 @@ def _stock_table(loaded: LanguageModel, length: int) -> PositionTable:
     biases = relative_biases(loaded, length)
     if biases is not None:
         return PositionTable("relative", biases.tolist(), "bias")
-    raise UserError(f"{loaded.name} has no position encoding that can be drawn: that takes a Transformer.")
+    raise UserError("{model} has no position encoding that can be drawn: that takes a Transformer.", model=loaded.name)
 
 
 def _table_by_name(name: str, length: int, width: int) -> PositionTable:
@@ -106,6 +107,7 @@ def _table_by_name(name: str, length: int, width: int) -> PositionTable:
 
 
 @takes_options
+@with_threads_and_plugins
 def position_table(
     source: ModelSource = "sinusoidal", *, length: int = 64, width: int = 64, options: LoadOptions
 ) -> PositionTable:

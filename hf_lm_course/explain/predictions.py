@@ -8,14 +8,15 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from ..inference.loading import LanguageModel, evaluating, require_known
-from .spelling import joined
+from ..language import Message
+from .spelling import text_of
 
 TEXTS_AT_ONCE = 64
 
 
 def reach(loaded: LanguageModel) -> int | None:
     """How many of the latest tokens can bear on a prediction: an n-gram's order, or a context. None means all."""
-    return getattr(loaded.model.config, "order", None) or loaded.context
+    return loaded.capabilities.reach or loaded.context
 
 
 def last_logits_only(model: PreTrainedModel) -> dict[str, int]:
@@ -25,7 +26,7 @@ def last_logits_only(model: PreTrainedModel) -> dict[str, int]:
 
 def next_log_probs(loaded: LanguageModel, texts: Sequence[Sequence[int]]) -> Tensor:
     """For texts of one length, log P(next token): (texts, vocabulary), on the CPU."""
-    model = loaded.require("causal", to="predict the next token").model
+    model = loaded.require("causal", to=Message("predict the next token")).model
     ids = torch.tensor(texts)
     require_known(loaded, int(ids.max()))
     latest = reach(loaded)
@@ -41,4 +42,4 @@ def next_log_probs(loaded: LanguageModel, texts: Sequence[Sequence[int]]) -> Ten
 
 
 def spelt(loaded: LanguageModel, ids: Iterable[int]) -> str:
-    return joined(loaded.tokenizer, ids)
+    return text_of(loaded.tokenizer, ids)

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
+from ..inference.capabilities import shape_of
 from ..inference.loading import LanguageModel
 from .attention_weights import require_weights, twin_of
 from .predictions import last_logits_only
@@ -59,7 +60,7 @@ def _parts(block: nn.Module) -> LayerParts | None:
 
 def find_layers(model: PreTrainedModel) -> list[LayerParts]:
     """The model's one list of layers, each with attention and an MLP. It is empty for any other kind of model."""
-    if not hasattr(model.config.get_text_config(), "num_attention_heads"):
+    if not shape_of(model.config).heads:
         return []
     for module in model.modules():
         if isinstance(module, nn.ModuleList):

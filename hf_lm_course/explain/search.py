@@ -7,12 +7,14 @@ import torch
 from torch import Tensor
 
 from ..common.errors import UserError
-from ..common.options import Count, LoadOptions, coerce, takes_options
 from ..common.results import Result
 from ..inference.decoding import stop_tokens
 from ..inference.loading import LanguageModel, ModelSource, load_model
 from ..inference.notices import note_prompt
 from ..inference.prompts import Prompt, open_prompt
+from ..language import Message
+from ..machine.effects import with_threads_and_plugins
+from ..options import Count, LoadOptions, coerce, takes_options
 from .predictions import TEXTS_AT_ONCE, next_log_probs, spelt
 
 MOST_PREFIXES = 5000
@@ -75,16 +77,22 @@ def _likeliest_extension(loaded: LanguageModel, prompt: Prompt, prefixes: list[P
 
 
 def _too_many_prefixes() -> UserError:
-    return UserError(f"Searching that many tokens takes more than {MOST_PREFIXES:,} prefixes here. Ask for fewer.")
+    return UserError(
+        "Searching that many tokens takes more than {most_prefixes:,} prefixes here. Ask for fewer.",
+        most_prefixes=MOST_PREFIXES,
+    )
 
 
 @takes_options
+@with_threads_and_plugins
 def exhaustive_search(model: ModelSource, prompt: str = "", *, max_new_tokens: int = 3, options: LoadOptions) -> Search:
     """The likeliest continuation of all. A prefix already less likely than greedy's whole text needs no extending."""
     steps = coerce("max_new_tokens", max_new_tokens, Count)
     if steps > MOST_STEPS:
-        raise UserError(f"An exhaustive search covers {MOST_STEPS} tokens at most. Ask for fewer.")
-    loaded = load_model(model, options).require("causal", to="generate text")
+        raise UserError(
+            "An exhaustive search covers {most_steps} tokens at most. Ask for fewer.", most_steps=MOST_STEPS
+        )
+    loaded = load_model(model, options).require("causal", to=Message("generate text"))
     note_prompt(loaded.tokenizer, prompt)
     start = open_prompt(loaded, prompt)
     stops = stop_tokens(loaded)

@@ -44,7 +44,7 @@ def _with_stray_bytes_named(text: str) -> str:
     return STRAY_BYTE.sub(lambda stray: f"<0x{ord(stray[0]) - STRAY_BYTES_START:02X}>", text)
 
 
-def joined(tokenizer: PreTrainedTokenizerBase, ids: Iterable[int]) -> str:
+def text_of(tokenizer: PreTrainedTokenizerBase, ids: Iterable[int]) -> str:
     """The text that these tokens write together."""
     written = b"".join(_bytes_of(tokenizer, token) for token in ids)
     return _with_stray_bytes_named(written.decode(errors="surrogateescape"))

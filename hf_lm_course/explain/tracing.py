@@ -7,13 +7,14 @@ import torch
 from torch import Tensor
 
 from ..common.errors import UserError
-from ..common.files import Json
-from ..common.options import Count, LoadOptions, coerce, takes_options
+from ..common.json_values import Json
 from ..common.results import Result
 from ..inference.loading import LanguageModel, ModelSource, load_model, require_known, require_room
 from ..inference.notices import note_prompt
 from ..inference.prompts import Prompt, open_prompt
-from .attention_weights import require_few_weights
+from ..machine.effects import with_threads_and_plugins
+from ..options import Count, LoadOptions, coerce, takes_options
+from .attention_weights import require_few_weights, require_head
 from .predictions import spelt
 from .recording import Head, Recording, find_layers, record_pass
 from .spelling import labels
@@ -87,9 +88,8 @@ def can_trace(loaded: LanguageModel) -> bool:
 def _checked_heads(loaded: LanguageModel, heads_off: Iterable[Head]) -> list[Head]:
     heads = coerce("heads_off", heads_off, list[tuple[int, int]])
     layer_count = len(find_layers(loaded.model))
-    head_count = loaded.model.config.get_text_config().num_attention_heads
-    if not all(1 <= layer <= layer_count and 1 <= head <= head_count for layer, head in heads):
-        raise UserError(f"This model has {layer_count} layer(s) of {head_count} head(s), counted from 1.")
+    for layer, head in heads:
+        require_head(layer, head, layer_count, loaded.shape.heads)
     return sorted(set(heads))
 
 
@@ -133,6 +133,7 @@ def _shifts(guesses: list[Guess], intact_logits: Tensor, altered_logits: Tensor)
 
 
 @takes_options
+@with_threads_and_plugins
 def trace(
     model: ModelSource, text: str, *, heads_off: Iterable[Head] = (), count: int = 5, options: LoadOptions
 ) -> Trace:
@@ -143,7 +144,9 @@ def trace(
     count = coerce("count", count, Count)
     loaded = load_model(model, options)
     if not can_trace(loaded):
-        raise UserError(f"{loaded.name} cannot be traced: that takes a causal Transformer with the usual layers.")
+        raise UserError(
+            "{model} cannot be traced: that takes a causal Transformer with the usual layers.", model=loaded.name
+        )
     heads = _checked_heads(loaded, heads_off)
     note_prompt(loaded.tokenizer, text)
     start = open_prompt(loaded, text)

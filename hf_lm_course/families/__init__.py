@@ -3,6 +3,7 @@
 from transformers import PreTrainedConfig
 
 from ..common.errors import UserError, did_you_mean
+from ..language import Message
 from ..models import register_config
 from .causal import Causal
 from .masked import Masked
@@ -22,15 +23,15 @@ FAMILIES: dict[str, Family] = {family.name: family for family in _BUILT_IN}
 def add_family(family: Family) -> None:
     """Add a family of your own, which `train` and `compare` then know by name. docs/architecture.md has an example."""
     if family.name in FAMILIES:
-        raise UserError(f"There is already a family named {family.name!r}.")
+        raise UserError("There is already a family named {family!r}.", family=family.name)
     register_config(family.config_class)
     FAMILIES[family.name] = family
 
 
 def family_named(name: str) -> Family:
     if name not in FAMILIES:
-        hint = did_you_mean(name, FAMILIES) or f" Choose among {', '.join(FAMILIES)}."
-        raise UserError(f"There is no family {name!r}.{hint}")
+        hint = did_you_mean(name, FAMILIES) or Message(" Choose among {families}.", families=", ".join(FAMILIES))
+        raise UserError("There is no family {name!r}.{hint}", name=name, hint=hint)
     return FAMILIES[name]
 
 

@@ -12,7 +12,6 @@ from .record import NeuralFamily, Recipe
 class EncoderDecoderFamily(NeuralFamily):
     head = "AutoModelForSeq2SeqLM"
     sees_both_sides = True
-    finetunes = True
     compared_by_default = False
     pair_values = {"label_smoothing": 0.1}
 

@@ -10,9 +10,10 @@ import transformers
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ..common.errors import UserError, did_you_mean, first_line
-from ..common.files import Json
-from ..common.options import field_types
+from ..inference.capabilities import shape_of
+from ..language import Message
 from ..models.base import CourseConfig
+from ..options import field_types
 from ..tokenization.build import DEFAULT_BPE_SIZE
 from ..tokenization.ids import TokenStream
 from ..training.budget import Budget
@@ -77,7 +78,6 @@ class Family:
     most_words: ClassVar[int | None] = 20_000  # of a `word` tokenizer by default: a softmax pays for each one
     sees_both_sides: ClassVar[bool] = False  # if so, its tokenizer closes each text with EOS
 
-    finetunes: ClassVar[bool] = False
     compared_by_default: ClassVar[bool] = True  # on plain text
     usual_variations: ClassVar[dict[str, list[str]]] = {}  # what `compare` tries, if it is told nothing
     pair_values: ClassVar[Values | None] = None  # changes to a preset, to learn from pairs; None if it cannot
@@ -88,8 +88,15 @@ class Family:
 
     def preset(self, name: str) -> Preset:
         if name not in self.presets:
-            hint = did_you_mean(name, self.presets) or f" Choose among {', '.join(self.presets)}."
-            raise UserError(f"There is no preset {name!r} for --model {self.name}.{hint}")
+            hint = did_you_mean(name, self.presets) or Message(
+                " Choose among {presets}.", presets=", ".join(self.presets)
+            )
+            raise UserError(
+                "There is no preset {name!r} for --model {family}.{hint}",
+                name=name,
+                family=self.name,
+                hint=hint,
+            )
         return self.presets[name]
 
     def config_fields(self) -> dict[str, object]:
@@ -116,7 +123,7 @@ class Family:
 
     def best_device(self, changes: Values) -> str | None:
         """Where it trains unless told otherwise. None is the best device present."""
-        return "cpu" if self.config_class.prefers_cpu else None
+        return "cpu" if self.config_class().capabilities().prefers_cpu else None
 
     def adapt(self, values: Values, changes: Values, alone_on_cpu: bool) -> Values:
         """A preset's values, fitted to the user's changes and to the machine. It refuses what cannot be trained."""
@@ -127,15 +134,7 @@ class Family:
         try:
             return self.config_class(**chosen, **derived)
         except ValueError as error:
-            raise UserError(f"These settings are impossible: {first_line(error)}.") from None
-
-    def origin(self, corpus_name: str) -> str:
-        """For the model card."""
-        return f"trained from scratch on {corpus_name}"
-
-    def identity(self) -> Json:
-        """What else must be the same for a run to resume, beside its settings and its data."""
-        return {}
+            raise UserError("These settings are impossible: {reason}.", reason=first_line(error)) from None
 
     def head_for(self, config: PreTrainedConfig) -> str:
         return self.head
@@ -146,7 +145,7 @@ class Family:
         try:
             return auto_class.from_config(config, trust_remote_code=False)
         except (ValueError, RuntimeError) as error:
-            raise UserError(f"This shape is impossible: {first_line(error)}.") from None
+            raise UserError("This shape is impossible: {reason}.", reason=first_line(error)) from None
 
 
 class Counts(Protocol):
@@ -195,7 +194,7 @@ class NeuralFamily(Family):
     def make_objective(self, recipe: Recipe, model: PreTrainedModel, stream: TokenStream, training: bool) -> Objective:
         seed = recipe.seed if training else 0  # all runs validate on the same batches
         if isinstance(stream, PairStream):
-            decoder_start = getattr(recipe.config, "decoder_start_token_id", None)
+            decoder_start = recipe.config.decoder_start_token_id if recipe.config.is_encoder_decoder else None
             pad = recipe.tokenizer.pad_token_id or 0
             return Translation(stream, decoder_start, pad, recipe.settings.batch_size, seed)
         return self.objective(stream, recipe.tokenizer, recipe.settings, seed, training)
@@ -224,7 +223,7 @@ class NeuralFamily(Family):
 
     def activations_per_token(self, config: PreTrainedConfig) -> int:
         """An estimate of how many numbers the backward pass keeps."""
-        return 8 * config.hidden_size * getattr(config, "num_hidden_layers", 1)
+        return 8 * config.hidden_size * (shape_of(config).layers or 1)
 
 
 def zero_outputs(model: PreTrainedModel) -> None:

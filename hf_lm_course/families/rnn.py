@@ -12,7 +12,6 @@ from .record import QUICK_STEPS, NeuralFamily, Preset
 class RNN(NeuralFamily):
     config_class = RNNConfig
     objective = TruncatedBackpropagation
-    finetunes = True
     appetite = Appetite(most_steps=3000, dropout=0.25, dropout_from=5, restrains_embeddings=False)
     optional_settings = {"zero_init", "bptt_windows", "softmax_samples"}
     width_dependents = ("embedding_size",)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import torch
 from transformers import PreTrainedConfig, PreTrainedModel
 
-from ..common.files import Json
+from ..common.json_values import Json
 from ..common.results import Result
+from ..models.mlps import MixtureOfExperts
 from .record import NeuralFamily
 
 # A weight belongs to the first of these parts of which its name holds a mark.
@@ -48,7 +49,7 @@ def _tally(model: PreTrainedModel) -> Counter[str]:
         part = next(part for part, marks in PARTS.items() if any(mark in name for mark in marks))
         counts[part] += weight.numel()
     for module in model.modules():
-        if hasattr(module, "idle_parameters"):
+        if isinstance(module, MixtureOfExperts):
             counts[IDLE] += module.idle_parameters()
     return counts
 

@@ -6,7 +6,6 @@ from .record import NeuralFamily
 
 
 class TransformerFamily(NeuralFamily):
-    finetunes = True
     optional_settings = {"zero_init", "compile", "gradient_checkpointing"}
     width_dependents = ("intermediate_size",)
 

@@ -4,7 +4,7 @@ import torch
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from ..common.errors import UserError
-from ..common.terminal import process_count
+from ..machine.launch import process_count
 from ..models import Word2VecConfig
 from ..tokenization.ids import TokenStream
 from ..training.budget import Budget
@@ -67,7 +67,9 @@ class Word2Vec(NeuralFamily):
         counts[recipe.tokenizer.all_special_ids] = 0
         counts[counts < config.min_count] = 0
         if not counts.any():
-            raise UserError(f"No token occurs {config.min_count} times. Use more text, or --set min_count=1.")
+            raise UserError(
+                "No token occurs {min_count} times. Use more text, or --set min_count=1.", min_count=config.min_count
+            )
         model = self.build(config)
         model.token_counts().copy_(torch.from_numpy(counts))
         return model

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from ..common.arrays import Floats, Indices
 from ..common.errors import UserError
-from ..common.files import writing
-from ..common.terminal import log
+from ..common.notes import warn
 from ..inference.loading import LanguageModel
 from ..models.ngram import NgramConfig, NgramForCausalLM
+from ..storage.writing import writing
 from ..tokenization.build import SPECIAL_TOKENS, assemble, wrap
 from ..tokenization.ids import boundaries, unknown_id
 from .arpa_parsing import DATA, END, LN10, MARKERS, ArpaParser, Section
@@ -40,7 +40,12 @@ def _refuse_repeats(path: Path, section: Section, places: Indices) -> None:
     times_listed = np.bincount(places, minlength=1)[places]
     repeated = np.flatnonzero(times_listed > 1)
     if len(repeated):
-        raise UserError(f"{path}, line {section.lines[repeated[-1]]}: this {section.order}-gram is listed twice.")
+        raise UserError(
+            "{path}, line {lines}: this {order}-gram is listed twice.",
+            path=path,
+            lines=section.lines[repeated[-1]],
+            order=section.order,
+        )
 
 
 def _build_tree(path: Path, sections: list[Section], vocab_size: int) -> Tree:
@@ -86,7 +91,11 @@ def read_arpa(path: Path, encoding: str | None = None) -> LanguageModel:
     parser.parse(encoding)
     tokenizer = wrap(assemble("whitespace", parser.words), "whitespace")
     if tokenizer.eos_token_id not in parser.sections[0].ids:
-        log.warning("%s has no 1-gram </s>, so the end of a text gets a log10 probability of %d.", path, NO_UNK)
+        warn(
+            "{path} has no 1-gram </s>, so the end of a text gets a log10 probability of {no_unk}.",
+            path=path,
+            no_unk=NO_UNK,
+        )
     vocab_size = len(SPECIAL_TOKENS) + len(parser.words)
     tree = _build_tree(path, parser.sections, vocab_size)
     tree.log_probs[tokenizer.bos_token_id] = NEVER * LN10  # lmplz writes 0 here, meaning that it is given
@@ -109,7 +118,9 @@ def _markers(loaded: LanguageModel) -> dict[int, str]:
     """The special tokens for which ARPA has a name."""
     bos, eos = boundaries(loaded.tokenizer)
     if bos == eos:
-        raise UserError(f"ARPA needs <s> and </s> apart, and the tokenizer of {loaded.name} has one token for both.")
+        raise UserError(
+            "ARPA needs <s> and </s> apart, and the tokenizer of {model} has one token for both.", model=loaded.name
+        )
     markers = {bos: "<s>", eos: "</s>"}
     unknown = unknown_id(loaded.tokenizer)
     if unknown is not None:
@@ -154,7 +165,7 @@ def write_arpa(loaded: LanguageModel, path: Path) -> None:
     """The file is compressed if its name asks for it."""
     model = loaded.model
     if not isinstance(model, NgramForCausalLM):
-        raise UserError(f"Only an n-gram model can be written as ARPA, and {loaded.name} is not one.")
+        raise UserError("Only an n-gram model can be written as ARPA, and {model} is not one.", model=loaded.name)
     markers = _markers(loaded)
     tokens = loaded.tokenizer.convert_ids_to_tokens(list(range(model.config.vocab_size)))
     words = np.array(escaped(tokens, reserved=MARKERS), object)

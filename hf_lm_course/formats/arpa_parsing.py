@@ -22,6 +22,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..common.errors import UserError
+from ..language import Message
 from ..tokenization.build import BOS, EOS, SPECIAL_TOKENS, UNK
 from .escaping import numbered_fields
 
@@ -57,12 +58,12 @@ class ArpaParser:
         self.with_unknown: dict[tuple[int, ...], tuple[list[str], int]] = {}  # ids -> spelling, row in its section
 
     def fault(self, problem: str) -> UserError:
-        return UserError(f"{self.path}, line {self.line}: {problem}.")
+        return UserError("{path}, line {line}: {problem}.", path=self.path, line=self.line, problem=problem)
 
     def parse(self, encoding: str | None) -> None:
         lines = numbered_fields(self.path, encoding)
         if not any(parts == [DATA] for _, parts in lines):  # this skips any comments before the header
-            raise UserError(f"{self.path} is not an ARPA file: it has no {DATA} line.")
+            raise UserError("{path} is not an ARPA file: it has no {data} line.", path=self.path, data=DATA)
         for number, parts in lines:
             self.line = number
             if parts[0].startswith("\\"):
@@ -75,36 +76,43 @@ class ArpaParser:
             else:
                 self.read_count(parts)
         else:
-            raise self.fault(f"the file stops before {END}, so it is cut short")
+            raise self.fault(Message("the file stops before {end}, so it is cut short", end=END))
         for number, parts in lines:
             self.line = number
             if parts == [DATA]:
-                raise self.fault("a second model starts here; keep one in each file")
+                raise self.fault(Message("a second model starts here; keep one in each file"))
 
     def read_count(self, parts: list[str]) -> None:
         order = len(self.promised) + 1
         match = re.fullmatch(rf"ngram{order}=([0-9]{{1,18}})", "".join(parts))
         if not match:
-            raise self.fault(f"expected ngram {order}=COUNT")
+            raise self.fault(Message("expected {line}", line=f"ngram {order}=COUNT"))
         self.promised.append(int(match[1]))
 
     def check_heading(self, parts: list[str]) -> None:
         """The section before a heading must be whole, and the heading must be the next one."""
         if not self.promised:
-            raise self.fault("expected ngram 1=COUNT")
+            raise self.fault(Message("expected {line}", line="ngram 1=COUNT"))
         order = len(self.sections)
         if self.sections:
             promised = self.promised[order - 1]
             listed = self.sections[-1].listed
             if listed != promised:
-                raise self.fault(f"the header promises {promised} {order}-grams, and there are {listed}")
+                raise self.fault(
+                    Message(
+                        "the header promises {promised} {order}-grams, and there are {listed}",
+                        promised=promised,
+                        order=order,
+                        listed=listed,
+                    )
+                )
         expected = f"\\{order + 1}-grams:" if order < len(self.promised) else END
         if parts != [expected]:
-            raise self.fault(f"expected {expected}")
+            raise self.fault(Message("expected {line}", line=expected))
 
     def add_word(self, word: str) -> None:
         if word in SPECIAL_TOKENS:
-            raise self.fault(f"the word {word} is reserved here; rename it")
+            raise self.fault(Message("the word {word} is reserved here; rename it", word=word))
         self.ids[word] = len(SPECIAL_TOKENS) + len(self.words)
         self.words.append(word)
 
@@ -113,7 +121,11 @@ class ArpaParser:
         has_backoff = len(parts) == order + 2
         if len(parts) != order + 1 and not has_backoff:
             raise self.fault(
-                f"expected a log-probability, {order} word(s) and perhaps a back-off weight; the file may be cut"
+                Message(
+                    "expected a log-probability, {order} {order:word|words} and perhaps a back-off weight; the file "
+                    "may be cut",
+                    order=order,
+                )
             )
         words = parts[1 : order + 1]
         if order == 1 and words[0] not in self.ids:
@@ -123,11 +135,11 @@ class ArpaParser:
             log_prob = float(parts[0]) * LN10
             backoff = float(parts[-1]) * LN10 if has_backoff else 0.0
         except KeyError as error:
-            raise self.fault(f"the word {error} is not among the 1-grams") from None
+            raise self.fault(Message("the word {word} is not among the 1-grams", word=str(error))) from None
         except ValueError as error:
             raise self.fault(str(error)) from None
         if not (log_prob <= 0 and backoff < math.inf):  # written so that NaN fails too
-            raise self.fault("a log-probability must be at most 0, and a back-off weight a number")
+            raise self.fault(Message("a log-probability must be at most 0, and a back-off weight a number"))
         section.listed += 1
 
         # <unk> and <UNK> are one word. Of two n-grams that differ only there, KenLM keeps the later if they are

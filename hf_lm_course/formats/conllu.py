@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..common.errors import UserError
-from ..common.lookalikes import note_lookalikes
-from ..common.reading import read_lines
+from ..language import Message
+from ..reading.text import read_lines
+from ..tables.lookalikes import note_lookalikes
 
 COLUMNS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
 ID = re.compile(r"(?P<first>[0-9]{1,9})(?:-(?P<last>[0-9]{1,9})|(?P<unwritten>\.[1-9][0-9]*))?")
@@ -41,7 +42,9 @@ def _declared_columns(comment: str, place: str) -> list[str]:
     """CoNLL-U Plus names its columns in a comment. It may add some after the usual ten."""
     columns = comment.partition("=")[2].split()
     if columns[: len(COLUMNS)] != COLUMNS:
-        raise UserError(f"{place}: the columns must start with those of CoNLL-U: {' '.join(COLUMNS)}.")
+        raise UserError(
+            "{place}: the columns must start with those of CoNLL-U: {columns}.", place=place, columns=" ".join(COLUMNS)
+        )
     return columns
 
 
@@ -49,7 +52,7 @@ def _lines(path: Path, encoding: str | None) -> Iterator[Line]:
     columns = COLUMNS
     tags = set()
     for number, text in enumerate(read_lines(path, encoding), 1):
-        place = f"{path}, line {number}"
+        place = Message("{path}, line {number}", path=path, number=number)
         if re.match(r"#\s*global\.columns\s*=", text):
             columns = _declared_columns(text, place)
         if text.startswith("#") or not text.strip():
@@ -59,36 +62,53 @@ def _lines(path: Path, encoding: str | None) -> Iterator[Line]:
         match = ID.fullmatch(cells[0])
         if len(cells) < len(COLUMNS) or not match:
             raise UserError(
-                f"{place}: a CoNLL-U line has an id and nine more cells, parted by tabs. The file may be cut."
+                "{place}: a CoNLL-U line has an id and nine more cells, parted by tabs. The file may be cut.",
+                place=place,
             )
         if any(cells[len(columns) :]):
-            raise UserError(f"{place}: this line has more than {len(columns)} cells. One of them may hold a tab.")
+            raise UserError(
+                "{place}: this line has more than {count} cells. One of them may hold a tab.",
+                place=place,
+                count=len(columns),
+            )
         if match["unwritten"]:  # a word that is only understood, such as 2.1
             continue
         row = dict(zip(COLUMNS, cells, strict=False))
         tag = row["UPOS"].strip()
         range_end = int(match["last"]) if match["last"] else None
         if not row["FORM"] or (range_end is None and tag in ("", "_")):
-            raise UserError(f"{place}: this word has no form, or no part of speech in its fourth cell.")
+            raise UserError("{place}: this word has no form, or no part of speech in its fourth cell.", place=place)
         # A whole attribute must match: CorrectSpaceAfter=No says what the writer should have done.
         attributes = [attribute.strip() for attribute in row["MISC"].split("|")]
         token = Tagged(row["FORM"], tag, space_after="SpaceAfter=No" not in attributes)
         tags.add(tag)
         yield Line(place, int(match["first"]), range_end, token)
-    note_lookalikes(tags, "tags", path)
+    note_lookalikes(tags, Message("tags"), path)
 
 
 def _multiword_token(opening: Line, range_end: int, lines: Iterator[Line]) -> Tagged:
     """Read on through the words of a range, and join their tags."""
     if range_end < opening.id:
-        raise UserError(f"{opening.place}: the range {opening.id}-{range_end} ends before it starts.")
+        raise UserError(
+            "{place}: the range {id}-{range_end} ends before it starts.",
+            place=opening.place,
+            id=opening.id,
+            range_end=range_end,
+        )
     tags = []
     for expected in range(opening.id, range_end + 1):
         word = next(lines, None)
         if word is None:
-            raise UserError(f"{opening.place}: the file stops inside a multiword token, so it is cut short.")
+            raise UserError(
+                "{place}: the file stops inside a multiword token, so it is cut short.", place=opening.place
+            )
         if word.id != expected or word.range_end is not None:
-            raise UserError(f"{word.place}: expected word {expected} of the token {opening.token.form!r}.")
+            raise UserError(
+                "{place}: expected word {expected} of the token {form!r}.",
+                place=word.place,
+                expected=expected,
+                form=opening.token.form,
+            )
         tags.append(word.token.tag)
     return opening.token._replace(tag="+".join(tags))
 
@@ -103,7 +123,9 @@ def read_conllu(path: Path, encoding: str | None = None) -> Iterator[list[Tagged
             yield sentence
             sentence = []
         elif line.id != expected:
-            raise UserError(f"{line.place}: expected word {expected}, and found {line.id}.")
+            raise UserError(
+                "{place}: expected word {expected}, and found {id}.", place=line.place, expected=expected, id=line.id
+            )
         if line.range_end is None:
             sentence.append(line.token)
             expected = line.id + 1

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..common.errors import UserError
-from ..common.files import Location, public_name
-from ..common.options import ExportFormat, ImportFormat, coerce
-from ..common.outputs import model_file_names, output_file, output_folder
-from ..common.reading import extension
+from ..common.locations import Location, public_name
 from ..inference.loading import LanguageModel, ModelSource, load
+from ..options import ExportFormat, ImportFormat, coerce
+from ..reading.text import extension
+from ..storage.outputs import model_file_names, output_file, output_folder
 from .architectures import ARCHITECTURES
 from .arpa import read_arpa, write_arpa
-from .folder import write_model
+from .folder import Card, write_model
 from .pretrained import stock_name, to_ours, to_stock
 from .vector_files import read_vectors, write_vectors
 
@@ -57,7 +57,7 @@ def import_model(
         if found_format in ARCHITECTURES:
             settings.update(ARCHITECTURES[found_format].fixed)
         origin = f"imported from {public_name(loaded.name)}, whose licence applies"
-        write_model(loaded, scratch, origin, {"Settings": settings})
+        write_model(loaded, scratch, Card(origin, {"Settings": settings}))
     return Converted(str(Path(out)), found_format)
 
 
@@ -81,7 +81,9 @@ def _format_by_name(path: Path) -> str | None:
     if path.is_dir():
         return None
     if path.is_file() and extension(path) not in FORMAT_OF:
-        raise UserError(f"The name of {path} does not tell its format. Add --format arpa, word2vec or word2vec-binary.")
+        raise UserError(
+            "The name of {path} does not tell its format. Add --format arpa, word2vec or word2vec-binary.", path=path
+        )
     return FORMAT_OF.get(extension(path))
 
 
@@ -102,5 +104,5 @@ def export_model(
         loaded = load(model, device="cpu", trust_remote_code=trust_remote_code)
         target = stock_name(loaded) if format == "stock" else format
         origin = f"exported from {public_name(loaded.name)} to the {target} architecture"
-        write_model(to_stock(loaded, target), scratch, origin)
+        write_model(to_stock(loaded, target), scratch, Card(origin))
     return Converted(str(Path(out)), target)

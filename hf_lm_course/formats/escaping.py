@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from ..common.reading import read_lines
-from ..common.terminal import log
+from ..common.notes import warn
+from ..reading.text import read_lines
 
 # Some tool or other ends a word at each of these, so none is written inside one.
 SEPARATORS = re.compile(r"[ \t\n\v\f\r\0]")
@@ -34,7 +34,7 @@ def escaped(tokens: list[str], reserved: Collection[str] = ()) -> list[str]:
     """If any token holds white space or is spelt like a reserved word, percent-encode so that `unquote` undoes it."""
     if not any(token in reserved or SEPARATORS.search(token) for token in tokens):
         return tokens
-    log.warning("Some tokens hold white space or reserved words, so they are written as in URLs: a space is %20.")
+    warn("Some tokens hold white space or reserved words, so they are written as in URLs: a space is %20.")
     return [_escape(token, reserved) for token in tokens]
 
 

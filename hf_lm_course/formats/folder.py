@@ -3,12 +3,12 @@
 import html
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from transformers.utils import SAFE_WEIGHTS_NAME
 
-from ..common.ownership import RUN_FILES, RUN_RECORD, read_json
-from ..common.swap import replacing_files
+from ..common.terminal import without_weight_bars
 from ..corpus.named import mentioned_in
 from ..inference.integrity import record_vocabulary
 from ..inference.loading import LanguageModel
@@ -62,6 +62,15 @@ LIMITS = (
 )
 
 
+@dataclass
+class Card:
+    """What a model's card says, beside what the model itself shows."""
+
+    origin: str  # it ends the sentence "Made with hf_lm_course: ..."
+    sections: Sections = field(default_factory=dict)
+    has_curve: bool = False  # whether loss.png lies beside it
+
+
 def literal(value: object) -> str:
     """A value as Markdown that shows it and does nothing else."""
     text = f"{value:.4g}" if isinstance(value, float) else " ".join(str(value).split())
@@ -75,15 +84,14 @@ def _pipeline(loaded: LanguageModel) -> tuple[str, str]:
     return PIPELINE_WITH_NO_HEAD
 
 
-def model_card(loaded: LanguageModel, origin: str, sections: Sections, curve: bool) -> str:
-    """`origin` ends the sentence "Made with hf_lm_course: ...". With `curve`, the card shows loss.png."""
+def model_card(loaded: LanguageModel, card: Card) -> str:
     task, arguments = _pipeline(loaded)
     example = TRANSLATION_EXAMPLE if loaded.is_encoder_decoder else PIPELINE_EXAMPLE
     trust = ", trust_remote_code=True" if loaded.is_ours else ""
     opening = CARD_OPENING.format(
         task=task,
         title=loaded.model.config.title if loaded.is_ours else "A model",
-        origin=literal(origin),
+        origin=literal(card.origin),
         example=example.format(task=task, location=LOCATION, trust=trust, arguments=arguments),
     )
     paragraphs = [opening]
@@ -93,47 +101,24 @@ def model_card(loaded: LanguageModel, origin: str, sections: Sections, curve: bo
         )
     elif loaded.is_ours:
         paragraphs.append("After `import hf_lm_course`, it loads without `trust_remote_code`.\n")
-    for title, facts in sections.items():
+    for title, facts in card.sections.items():
         rows = [f"| `{key}` | {literal(value)} |\n" for key, value in facts.items() if value is not None]
         if rows:
             paragraphs.append(f"## {title}\n\n| | |\n|---|---|\n{''.join(rows)}")
-    if curve:
+    if card.has_curve:
         paragraphs.append("![The loss during training](loss.png)\n")
-    for corpus in mentioned_in(f"{origin} {sections}"):
+    for corpus in mentioned_in(f"{card.origin} {card.sections}"):
         paragraphs.append(f"Data: {literal(corpus.credit)}. Licence: {literal(corpus.licence)}.\n")
     paragraphs.append(LIMITS)
     return "\n".join(paragraphs)
 
 
-def write_model(
-    loaded: LanguageModel,
-    scratch: Path,
-    origin: str,
-    sections: Sections | None = None,
-    curve: bool = False,
-    write_weights: WriteWeights | None = None,
-) -> None:
+def write_model(loaded: LanguageModel, scratch: Path, card: Card, write_weights: WriteWeights | None = None) -> None:
     """Write the model, its tokenizer and its card in an empty folder."""
     record_vocabulary(loaded.model.config, loaded.tokenizer)
-    if write_weights is None:
-        loaded.model.save_pretrained(scratch)
-    else:
-        loaded.model.save_pretrained(scratch, state_dict={})
+    with without_weight_bars():
+        loaded.model.save_pretrained(scratch, state_dict={} if write_weights else None)
+    if write_weights:
         write_weights(scratch / SAFE_WEIGHTS_NAME)
     loaded.tokenizer.save_pretrained(scratch)
-    card = model_card(loaded, origin, sections or {}, curve)
-    (scratch / "README.md").write_text(card, encoding="utf-8")
-
-
-def save_folder(
-    loaded: LanguageModel,
-    folder: Path,
-    origin: str,
-    sections: Sections | None = None,
-    curve: bool = False,
-    write_weights: WriteWeights | None = None,
-) -> None:
-    """Save a run's model beside its record and its checkpoint, in the place of any that it saved before."""
-    kept_on_the_way = read_json(folder / RUN_RECORD).get("kept", [])
-    with replacing_files(folder, keep=[*RUN_FILES, *kept_on_the_way]) as scratch:
-        write_model(loaded, scratch, origin, sections, curve, write_weights)
+    (scratch / "README.md").write_text(model_card(loaded, card), encoding="utf-8")

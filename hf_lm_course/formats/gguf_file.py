@@ -8,10 +8,11 @@ from torch import Tensor
 from transformers import PreTrainedConfig
 
 from ..common.errors import UserError
-from ..common.files import public_name
-from ..common.terminal import log
+from ..common.locations import public_name
+from ..common.notes import warn
 from ..inference.loading import LanguageModel
 from ..inference.pair_ids import reads_sources
+from ..language import Message
 from .architectures import ARCHITECTURES
 from .architectures.architecture import Weights, differences
 from .gguf_vocabulary import Entry, add_tokenizer, vocabulary
@@ -47,13 +48,17 @@ def _choose_graph(loaded: LanguageModel) -> str:
     config = loaded.model.config
     graphs = [name for name in GRAPHS if isinstance(config, ARCHITECTURES[name].our_config)]
     if not (graphs and loaded.is_causal):
-        hint = "" if loaded.is_ours else " llama.cpp's convert_hf_to_gguf.py takes stock models."
+        hint = "" if loaded.is_ours else Message(" llama.cpp's convert_hf_to_gguf.py takes stock models.")
         raise UserError(
-            f"gguf takes one of our causal Transformers with its language-model head, and {loaded.name} is not.{hint}"
+            "gguf takes one of our causal Transformers with its language-model head, and {model} is not.{hint}",
+            model=loaded.name,
+            hint=hint,
         )
     nearest = min(graphs, key=lambda name: len(_cannot_hold(name, config)))
     if found := _cannot_hold(nearest, config):
-        raise UserError(f"gguf cannot express {', '.join(found)}. A model with a preset's own settings exports.")
+        raise UserError(
+            "gguf cannot express {found}. A model with a preset's own settings exports.", found=", ".join(found)
+        )
     return nearest
 
 
@@ -124,4 +129,6 @@ def write_gguf(loaded: LanguageModel, path: Path) -> None:
         writer.close()
     if reads_sources(loaded):  # llama.cpp opens a prompt with BOS, and closes it with nothing
         closing = loaded.tokenizer.eos_token
-        log.warning('To prompt this model in llama.cpp, close its source with EOS: --prompt "SOURCE%s".', closing)
+        warn(
+            'To prompt this model in llama.cpp, close its source with EOS: --prompt "SOURCE{closing}".', closing=closing
+        )

@@ -15,7 +15,7 @@ from tokenizers.normalizers import Normalizer
 from transformers import PreTrainedTokenizerBase
 
 from ..common.errors import UserError
-from ..common.terminal import log
+from ..common.notes import warn
 from ..inference.loading import LanguageModel
 from ..models import CourseTokenizer
 from ..tokenization.build import BYTE_TOKENS
@@ -72,11 +72,12 @@ def vocabulary(loaded: LanguageModel) -> list[Entry]:
     tokenizer = loaded.tokenizer
     if not isinstance(tokenizer, CourseTokenizer):
         raise UserError(
-            f"gguf takes our own bpe and char tokenizers, and {loaded.name} has a stock one. Export it with "
-            "--format stock, and give that folder to llama.cpp's convert_hf_to_gguf.py."
+            "gguf takes our own bpe and char tokenizers, and {model} has a stock one. Export it with --format stock, "
+            "and give that folder to llama.cpp's convert_hf_to_gguf.py.",
+            model=loaded.name,
         )
     if tokenizer.is_word_level:
-        raise UserError(f"gguf cannot express --tokenizer {tokenizer.kind} (it needs bpe or char).")
+        raise UserError("gguf cannot express --tokenizer {kind} (it needs bpe or char).", kind=tokenizer.kind)
     tokens = tokenizer.convert_ids_to_tokens(list(range(min(len(tokenizer), loaded.model.config.vocab_size))))
     special_ids = set(tokenizer.all_special_ids)
     entries = [_entry(tokenizer, token, index, special_ids) for index, token in enumerate(tokens)]
@@ -84,7 +85,7 @@ def vocabulary(loaded: LanguageModel) -> list[Entry]:
         index = tokens.index(BYTE_TOKENS[ord(" ")])
         entries[index] = Entry(SPACE, 0, TokenType.NORMAL, index)
     if any(token.isspace() and len(token) > 1 for token in tokens):
-        log.warning("This tokenizer has tokens for runs of white space. llama.cpp may cut such a run in other places.")
+        warn("This tokenizer has tokens for runs of white space. llama.cpp may cut such a run in other places.")
 
     variants = _variants(tokenizer.backend_tokenizer.normalizer)
     return entries + [

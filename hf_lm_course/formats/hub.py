@@ -15,18 +15,20 @@ from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
 from huggingface_hub.utils import validate_repo_id
 
 from ..common.errors import UserError, first_line
-from ..common.files import Json, Location
-from ..common.options import LoadOptions
-from ..common.ownership import is_unedited_card
-from ..common.pretrained import model_folder
-from ..common.terminal import log
+from ..common.json_values import Json
+from ..common.locations import Location, model_folder
+from ..common.notes import warn
 from ..inference.loading import load_model
-from .folder import LOCATION, model_card
+from ..language import Message, joined
+from ..options import LoadOptions
+from .folder import LOCATION, Card, model_card
 from .hub_files import Files, is_model_file, model_files
 
-NEW_TOKEN = "Make one that may write at https://huggingface.co/settings/tokens, then run `hf auth login --force`."
+NEW_TOKEN = Message(
+    "Make one that may write at https://huggingface.co/settings/tokens, then run `hf auth login --force`."
+)
 SEAL = re.compile(rb"\n<!-- hf_lm_course [0-9a-f]{16} -->\n")
-FREE_SPACE = "A free account can host a Space on ZeroGPU: add --zero-gpu."
+FREE_SPACE = Message("A free account can host a Space on ZeroGPU: add --zero-gpu.")
 
 
 @dataclass
@@ -69,7 +71,7 @@ def push(
     """
     folder = model_folder(model)
     if not folder.is_dir():
-        raise UserError(f"{model} is not a folder that holds a model.")
+        raise UserError("{model} is not a folder that holds a model.", model=model)
     destination = check_can_push(Destination(repo, is_public(public, private), overwrite))
     loaded = load_model(folder, LoadOptions(device="cpu", trust_remote_code=trust_remote_code))
 
@@ -77,9 +79,9 @@ def push(
     if "README.md" in files:
         card = (folder / "README.md").read_bytes()
     else:
-        card = model_card(loaded, "saved by its author", {}, False).encode()
+        card = model_card(loaded, Card("saved by its author")).encode()
     files["README.md"] = _sealed(card.replace(LOCATION.encode(), destination.repo.encode()))
-    return upload(destination, files, is_ours=is_model_file, again="hf-lm push on that folder")
+    return upload(destination, files, is_ours=is_model_file, again=Message("hf-lm push on that folder"))
 
 
 def _sealed(card: bytes) -> bytes:
@@ -94,23 +96,29 @@ def check_can_push(destination: Destination) -> Destination:
     try:
         validate_repo_id(repo)
     except ValueError:
-        raise UserError(f"{repo!r} is not the name of a repository. Write it as owner/name.") from None
+        raise UserError("{repo!r} is not the name of a repository. Write it as owner/name.", repo=repo) from None
     if not huggingface_hub.get_token():
         raise UserError("Publishing needs a Hugging Face token. Run `hf auth login`, or set HF_TOKEN.")
 
-    with _explained(f"Cannot publish {repo}"):
+    with _explained(Message("Cannot publish {repo}", repo=repo)):
         account = HfApi().whoami()
         if "/" not in repo:
             repo = f"{account['name']}/{repo}"
         if not _may_write(account, repo):
-            raise UserError(f"Your Hugging Face token is read-only, at least for {repo}. {NEW_TOKEN}")
+            raise UserError(
+                "Your Hugging Face token is read-only, at least for {repo}. {new_token}", repo=repo, new_token=NEW_TOKEN
+            )
         destination = replace(destination, repo=repo)
         _refuse_a_leak_or_a_loss(destination)
 
     owner = repo.partition("/")[0]
     namespaces = [each["name"].lower() for each in (account, *account.get("orgs", []))]
     if owner.lower() not in namespaces:  # only a warning, as a token may hide its owner's organizations
-        log.warning("You are %s, and %s is not among your organizations: the Hub may refuse.", account["name"], owner)
+        warn(
+            "You are {name}, and {owner} is not among your organizations: the Hub may refuse.",
+            name=account["name"],
+            owner=owner,
+        )
     return destination
 
 
@@ -130,15 +138,19 @@ def upload(
     repo = destination.repo
     repo_type = destination.kind
     sdk = "gradio" if repo_type == "space" else None
-    with _explained(f"Publishing {repo} failed", f"Nothing is lost: to try again, run {again}."):
+    with _explained(
+        Message("Publishing {repo} failed", repo=repo),
+        Message("Nothing is lost: to try again, run {again}.", again=again),
+    ):
         private = not destination.public
         url = api.create_repo(
             repo, private=private, exist_ok=True, repo_type=repo_type, space_sdk=sdk, space_hardware=hardware
         )
         _refuse_a_leak_or_a_loss(destination)  # create_repo leaves an existing repository as it is, and says nothing
         if destination.public and api.repo_info(repo, repo_type=repo_type).private:
-            log.warning(
-                "%s was private, and stays so, with its history. Its settings on the Hub can change that.", repo
+            warn(
+                "{repo} was private, and stays so, with its history. Its settings on the Hub can change that.",
+                repo=repo,
             )
         stale = [name for name in api.list_repo_files(repo, repo_type=repo_type) if name not in files and is_ours(name)]
         additions = [CommitOperationAdd(name, content) for name, content in files.items()]
@@ -168,14 +180,16 @@ def _refuse_a_leak_or_a_loss(destination: Destination) -> None:
         return
     if not (found.private or destination.public):
         raise UserError(
-            f"{repo} already exists and is public, and a model can give its text away. Nothing was uploaded. "
-            "Add --public, or choose another name."
+            "{repo} already exists and is public, and a model can give its text away. Nothing was uploaded. Add "
+            "--public, or choose another name.",
+            repo=repo,
         )
     names = set(HfApi().list_repo_files(repo, repo_type=destination.kind)) - {".gitattributes"}
     if not (destination.overwrite or _is_as_we_wrote_it(destination, names)):
         raise UserError(
-            f"{repo} holds work that hf_lm_course did not write, or a card that was edited since. Nothing was "
-            "uploaded. Choose another name, or add --overwrite to replace its card and its model."
+            "{repo} holds work that hf_lm_course did not write, or a card that was edited since. Nothing was "
+            "uploaded. Choose another name, or add --overwrite to replace its card and its model.",
+            repo=repo,
         )
 
 
@@ -188,7 +202,7 @@ def _is_as_we_wrote_it(destination: Destination, names: set[str]) -> bool:
         return False
     with tempfile.TemporaryDirectory() as folder:
         card = Path(HfApi().hf_hub_download(destination.repo, "README.md", cache_dir=folder)).read_bytes()
-    return card == _sealed(card) if SEAL.search(card) else is_unedited_card(card.decode(errors="replace"))
+    return card == _sealed(card)
 
 
 @contextmanager
@@ -199,17 +213,20 @@ def _explained(failure: str, remedy: str = "") -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:  # the Hub, the network and the storage behind it each have errors of their own
-        raise UserError(f"{failure}: {_reason(error).rstrip('.')}. {remedy}".strip()) from None
+        raise UserError("{failure}: {reason}", failure=failure, reason=joined([_reason(error), remedy])) from None
 
 
 def _reason(error: Exception) -> str:
     if not isinstance(error, HfHubHTTPError):
-        return first_line(error)
+        return first_line(error).rstrip(".") + "."
     status = error.response.status_code
     if status == HTTPStatus.UNAUTHORIZED:
-        return f"your Hugging Face token is invalid. {NEW_TOKEN} If HF_TOKEN is set, that token is the one in use."
+        return Message(
+            "your Hugging Face token is invalid. {remedy} If HF_TOKEN is set, that token is the one in use.",
+            remedy=NEW_TOKEN,
+        )
     said = " ".join((error.server_message or first_line(error)).split())
-    reason = f'the Hub answered {status}, "{said}".'
+    reason = Message('the Hub answered {status}, "{said}".', status=status, said=said)
     if status == HTTPStatus.PAYMENT_REQUIRED and "cpu-basic" in said:
-        return f"{reason} {FREE_SPACE}"
+        return joined([reason, FREE_SPACE])
     return reason

@@ -7,10 +7,10 @@ from pathlib import Path
 from transformers.dynamic_module_utils import get_relative_import_files
 
 from .. import models
-from ..common.ownership import MODEL_CODE, RELEASE_1_CODE
 from ..inference.loading import LanguageModel
 from ..models.parts import TABLES, part_file
 from ..models.tokenizer import CourseTokenizer
+from ..storage.ownership import MODEL_CODE
 
 Files = dict[str, Path | bytes]  # by its name in the repository: a file to copy, or what to write
 
@@ -25,7 +25,7 @@ def is_model_file(name: str) -> bool:
     """Whether this release, or an earlier one, publishes a file of this name."""
     code = {file.name for file in MODEL_CODE.glob("[!_]*.py")}
     code |= {part_file(kind) for kind in TABLES}
-    return bool(PUBLISHED.fullmatch(name)) or name in code or name in RELEASE_1_CODE
+    return bool(PUBLISHED.fullmatch(name)) or name in code
 
 
 def model_files(folder: Path, loaded: LanguageModel) -> Files:

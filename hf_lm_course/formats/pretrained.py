@@ -6,14 +6,19 @@ import torch
 import transformers
 from transformers import PreTrainedConfig
 
-from ..common.devices import seeded
 from ..common.errors import UserError
 from ..inference.integrity import has_two_tables
 from ..inference.loading import LanguageModel
+from ..language import Message
+from ..machine.devices import seeded
 from ..tokenization.build import generic
+from ..tokenization.ids import kind_of
 from .architectures import ARCHITECTURES, Architecture
 
-HINTS = {"llama": " Try --format stock, or train with --preset llama.", "t5": " Train with --preset t5."}
+HINTS = {
+    "llama": Message(" Try --format stock, or train with --preset llama."),
+    "t5": Message(" Train with --preset t5."),
+}
 
 
 def _task_of(config: PreTrainedConfig) -> dict[str, object]:
@@ -26,14 +31,18 @@ def our_config(theirs: PreTrainedConfig) -> PreTrainedConfig:
     """The settings that make our Transformer the same function as theirs."""
     importable = [name for name, architecture in ARCHITECTURES.items() if architecture.importable]
     if theirs.model_type not in importable:
-        raise UserError(f"A {theirs.model_type} model has no counterpart here; {', '.join(importable)} do.")
+        raise UserError(
+            "A {model_type} model has no counterpart here; {importable} do.",
+            model_type=theirs.model_type,
+            importable=", ".join(importable),
+        )
     architecture = ARCHITECTURES[theirs.model_type]
     if differences := architecture.cannot_follow(theirs):
-        raise UserError(f"Our Transformer cannot express {', '.join(differences)}.")
+        raise UserError("Our Transformer cannot express {differences}.", differences=", ".join(differences))
     try:
         return architecture.our_config(**architecture.our_settings(theirs), **_task_of(theirs))
     except ValueError as error:
-        raise UserError(f"Our Transformer cannot express this model: {error}.") from None
+        raise UserError("Our Transformer cannot express this model: {error}.", error=error) from None
 
 
 def to_ours(loaded: LanguageModel) -> LanguageModel:
@@ -42,7 +51,12 @@ def to_ours(loaded: LanguageModel) -> LanguageModel:
     architecture = ARCHITECTURES[loaded.model.config.model_type]
     their_class = type(loaded.model).__name__
     if their_class != architecture.model_class:
-        raise UserError(f"{loaded.name} is a {their_class}, and importing takes a {architecture.model_class}.")
+        raise UserError(
+            "{model} is a {their_class}, and importing takes a {model_class}.",
+            model=loaded.name,
+            their_class=their_class,
+            model_class=architecture.model_class,
+        )
     with seeded(0):
         model = getattr(transformers, architecture.auto_class).from_config(config, trust_remote_code=False)
 
@@ -68,7 +82,8 @@ def nearest_architecture(loaded: LanguageModel) -> Architecture:
     candidates = [architecture for architecture in ARCHITECTURES.values() if _takes(architecture, loaded)]
     if not candidates:
         raise UserError(
-            f"No stock architecture takes {loaded.name}: it is no Transformer of ours with its language-model head."
+            "No stock architecture takes {model}: it is no Transformer of ours with its language-model head.",
+            model=loaded.name,
         )
     return min(candidates, key=lambda architecture: len(architecture.cannot_hold(loaded.model.config)))
 
@@ -78,8 +93,11 @@ def stock_name(loaded: LanguageModel) -> str:
     nearest = nearest_architecture(loaded)
     if differences := nearest.cannot_hold(loaded.model.config):
         raise UserError(
-            f"No stock architecture holds {loaded.name}. The nearest is {nearest.name}, which cannot express "
-            f"{', '.join(differences)}. Its own folder loads anywhere with trust_remote_code=True."
+            "No stock architecture holds {model}. The nearest is {nearest}, which cannot express {differences}. Its "
+            "own folder loads anywhere with trust_remote_code=True.",
+            model=loaded.name,
+            nearest=nearest.name,
+            differences=", ".join(differences),
         )
     return nearest.name
 
@@ -89,11 +107,18 @@ def to_stock(loaded: LanguageModel, target: str) -> LanguageModel:
     config = loaded.model.config
     if not _takes(architecture, loaded):
         raise UserError(
-            f"{target} takes one of our {architecture.our_config.family} Transformers with its language-model head, "
-            f"and {loaded.name} is not."
+            "{target} takes one of our {family} Transformers with its language-model head, and {model} is not.",
+            target=target,
+            family=architecture.our_config.family,
+            model=loaded.name,
         )
     if differences := architecture.cannot_hold(config):
-        raise UserError(f"{target} cannot express {', '.join(differences)}.{HINTS.get(target, '')}")
+        raise UserError(
+            "{target} cannot express {differences}.{hint}",
+            target=target,
+            differences=", ".join(differences),
+            hint=HINTS.get(target, ""),
+        )
     their_config = transformers.AutoConfig.for_model(target, **architecture.their_settings(config), **_task_of(config))
     with seeded(0):
         model = architecture.build(their_config)
@@ -107,5 +132,5 @@ def to_stock(loaded: LanguageModel, target: str) -> LanguageModel:
     model.load_state_dict(theirs)
     if loaded.model.can_generate():
         model.generation_config = copy.deepcopy(loaded.model.generation_config)
-    tokenizer = generic(loaded.tokenizer) if hasattr(loaded.tokenizer, "kind") else loaded.tokenizer
+    tokenizer = generic(loaded.tokenizer) if kind_of(loaded.tokenizer) else loaded.tokenizer
     return LanguageModel(model.eval(), tokenizer, loaded.name)

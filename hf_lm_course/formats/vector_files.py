@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from ..common.errors import UserError
-from ..common.files import writing
-from ..common.terminal import log
+from ..common.notes import warn
 from ..inference.loading import LanguageModel
 from ..inference.vectors import WordVectors
 from ..models.word2vec import Word2VecConfig, Word2VecModel
+from ..storage.writing import writing
 from ..tokenization.build import SPECIAL_TOKENS, assemble, wrap
 from .escaping import escaped
 from .vector_parsing import Entry, binary_entries, text_entries
@@ -26,7 +26,7 @@ def _collect(path: Path, entries: Iterable[Entry]) -> tuple[list[str], Tensor]:
     numbers = bytearray()  # it grows with the file, whatever the header promises
     for place, word, vector in entries:
         if not np.isfinite(vector).all():
-            raise UserError(f"{place}: the vector of {word!r} holds NaN or an infinity.")
+            raise UserError("{place}: the vector of {word!r} holds NaN or an infinity.", place=place, word=word)
         if word in taken:
             skipped.append(word)
             continue
@@ -34,9 +34,14 @@ def _collect(path: Path, entries: Iterable[Entry]) -> tuple[list[str], Tensor]:
         words.append(word)
         numbers += vector.astype(np.float32).tobytes()
     if not words:
-        raise UserError(f"{path} is empty: it holds no vectors.")
+        raise UserError("{path} is empty: it holds no vectors.", path=path)
     if skipped:
-        log.warning("Skipped %d repeated or reserved word(s) of %s, such as %r.", len(skipped), path, skipped[0])
+        warn(
+            "Skipped {count} repeated or reserved {count:word|words} of {path}, such as {skipped!r}.",
+            count=len(skipped),
+            path=path,
+            skipped=skipped[0],
+        )
     return words, torch.frombuffer(numbers, dtype=torch.float32).view(len(words), -1)
 
 

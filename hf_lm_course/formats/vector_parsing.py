@@ -14,8 +14,9 @@ import numpy as np
 
 from ..common.arrays import Floats
 from ..common.errors import UserError
-from ..common.reading import open_bytes
-from ..common.terminal import log
+from ..common.notes import warn
+from ..language import Message
+from ..reading.text import open_bytes
 from .escaping import numbered_fields
 
 HEADER = re.compile(r"\s*(?P<count>\d{1,18})\s+(?P<width>\d{1,18})\s*", re.ASCII)
@@ -37,18 +38,26 @@ def _text_entry(place: str, parts: list[str], width: int) -> Entry:
     word_parts = parts[:-width]
     if not word_parts:
         raise UserError(
-            f"{place}: expected a word and {width or 'its'} numbers, and found {len(parts)} fields. The file "
-            "may be cut."
+            "{place}: expected a word and {width} numbers, and found {count} fields. The file may be cut.",
+            place=place,
+            width=width or Message("its"),
+            count=len(parts),
         )
     if len(word_parts) > 1 and NUMBER.fullmatch(word_parts[-1]):
         raise UserError(
-            f"{place}: expected a word and {width} numbers, and found {len(parts)} fields. If {word_parts[-1]} is "
-            "part of the word, join it with an underscore."
+            "{place}: expected a word and {width} numbers, and found {count} fields. If {word_parts} is part of the "
+            "word, join it with an underscore.",
+            place=place,
+            width=width,
+            count=len(parts),
+            word_parts=word_parts[-1],
         )
     try:
         vector = np.array(parts[-width:], np.float32)
     except ValueError as error:
-        raise UserError(f"{place}: {error}. A vector file has a word and its numbers on each line.") from None
+        raise UserError(
+            "{place}: {error}. A vector file has a word and its numbers on each line.", place=place, error=error
+        ) from None
     return Entry(place, " ".join(word_parts), vector)
 
 
@@ -66,12 +75,16 @@ def text_entries(path: Path, encoding: str | None) -> Iterator[Entry]:
         lines = chain([first], lines)
     found = 0
     for number, parts in lines:
-        yield _text_entry(f"{path}, line {number}", parts, width)
+        yield _text_entry(Message("{path}, line {number}", path=path, number=number), parts, width)
         found += 1
     if header and found != int(header["count"]):
         raise UserError(
-            f"{path}, line {first_number}: the header promises {header['count']} vectors, and there are {found}. "
-            "The file may be cut."
+            "{path}, line {first_number}: the header promises {count} vectors, and there are {found}. The file may be "
+            "cut.",
+            path=path,
+            first_number=first_number,
+            count=header["count"],
+            found=found,
         )
 
 
@@ -81,30 +94,36 @@ def _binary_records(path: Path) -> Iterator[tuple[str, bytes, bytes]]:
         header = HEADER.fullmatch(file.readline(100).decode("ascii", "replace"))
         if not header or not 0 < int(header["width"]) <= MOST_DIMENSIONS:
             raise UserError(
-                f"{path}, line 1: expected the number of vectors and their size, at most {MOST_DIMENSIONS:,}."
+                "{path}, line 1: expected the number of vectors and their size, at most {most_dimensions:,}.",
+                path=path,
+                most_dimensions=MOST_DIMENSIONS,
             )
         count = int(header["count"])
         vector_bytes = 4 * int(header["width"])
         buffer = b""
         start = 0
         for number in range(1, count + 1):
-            place = f"{path}, vector {number}"
+            place = Message("{path}, vector {number}", path=path, number=number)
             if len(buffer) - start < LONGEST_WORD + vector_bytes:
                 buffer = buffer[start:] + file.read(READ_SIZE)
                 start = 0
             space = buffer.find(b" ", start)
             end = space + 1 + vector_bytes
             if space < 0 or end > len(buffer):
-                raise UserError(f"{place}: the file is cut short; its header promises {count} vectors.")
+                raise UserError(
+                    "{place}: the file is cut short; its header promises {count} vectors.", place=place, count=count
+                )
             word = buffer[start:space].lstrip(b"\r\n")  # some tools end each vector with a newline
             vector = buffer[space + 1 : end]
             if number == 1 and NUMBERS_AS_TEXT.fullmatch(vector):
-                raise UserError(f"{path} holds its numbers as text. Add --format word2vec.")
+                raise UserError("{path} holds its numbers as text. Add --format word2vec.", path=path)
             yield place, word, vector
             start = end
         rest = buffer[start:] + file.read(LONGEST_WORD)
         if rest.strip():
-            raise UserError(f"{path} goes on after the {count} vectors that its header promises.")
+            raise UserError(
+                "{path} goes on after the {count} vectors that its header promises.", path=path, count=count
+            )
 
 
 def binary_entries(path: Path, encoding: str) -> Iterator[Entry]:
@@ -117,18 +136,20 @@ def binary_entries(path: Path, encoding: str) -> Iterator[Entry]:
         try:
             word = spelling.decode(encoding)
         except (UnicodeError, LookupError) as error:
-            if getattr(error, "reason", "") != "unexpected end of data":
+            if getattr(error, "reason", "") != Message("unexpected end of data"):
                 raise UserError(
-                    f"{place}: the word is not {encoding} text. Name its encoding with --encoding."
+                    "{place}: the word is not {encoding} text. Name its encoding with --encoding.",
+                    place=place,
+                    encoding=encoding,
                 ) from None
             word = spelling.decode(encoding, errors="replace")
             cut_words.append(word)
         yield Entry(place, word, np.frombuffer(vector, "<f4"))
     if cut_words:
-        log.warning(
-            "%d word(s) of %s are cut inside a character, such as %r, and no query will find them. If they are "
-            "whole words in another encoding, name it with --encoding.",
-            len(cut_words),
-            path,
-            cut_words[0],
+        warn(
+            "{count} {count:word|words} of {path} {count:is|are} cut inside a character, such as {cut_words!r}, and no "
+            "query will find them. If they are whole words in another encoding, name it with --encoding.",
+            count=len(cut_words),
+            path=path,
+            cut_words=cut_words[0],
         )

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from ..common.errors import UserError
-from ..common.ownership import ADAPTER_CONFIG, RUN_RECORD, base_of_adapter, read_json
+from ..common.json_values import read_json
+from ..storage.ownership import ADAPTER_CONFIG, RUN_RECORD, base_of_adapter
 from .integrity import WEIGHTS_HASH, declare_untied, weights_fingerprint
 
 if TYPE_CHECKING:
@@ -23,8 +24,10 @@ def base_of(adapter: str) -> str:
     base = base_of_adapter(Path(adapter))
     if not base or _goes_round(adapter):
         raise UserError(
-            f"{adapter} is an adapter that does not say of which model. Write that model's folder as "
-            f"base_model_name_or_path in its {ADAPTER_CONFIG}."
+            "{adapter} is an adapter that does not say of which model. Write that model's folder as "
+            "base_model_name_or_path in its {adapter_config}.",
+            adapter=adapter,
+            adapter_config=ADAPTER_CONFIG,
         )
     return base
 
@@ -46,8 +49,10 @@ def refuse_another_base(adapter: str, base: PreTrainedModel, base_name: str) -> 
     recorded = (read_json(Path(adapter, BASE_RECORD)) or of_its_run).get(WEIGHTS_HASH)
     if recorded and recorded != weights_fingerprint(base):
         raise UserError(
-            f"{adapter} was trained on other weights than {base_name} now holds. Put that base model back, or use the "
-            "whole model that was saved with the adapter."
+            "{adapter} was trained on other weights than {base_name} now holds. Put that base model back, or use the "
+            "whole model that was saved with the adapter.",
+            adapter=adapter,
+            base_name=base_name,
         )
 
 
@@ -91,7 +96,11 @@ def _refuse_stray_weights(adapted: "PeftModel", saved: dict[str, Tensor], adapte
     needed = get_peft_model_state_dict(adapted, save_embedding_layers=False)
     stray = saved.keys() - needed.keys() - adapted.state_dict().keys()
     if unmatched := stray | (needed.keys() - saved.keys()):
-        raise UserError(f"{adapter} does not fit its base model: only one of them has a place for {min(unmatched)}.")
+        raise UserError(
+            "{adapter} does not fit its base model: only one of them has a place for {unmatched}.",
+            adapter=adapter,
+            unmatched=min(unmatched),
+        )
 
 
 def _untie(model: nn.Module) -> bool:
@@ -120,7 +129,11 @@ def _take_from_the_whole_model(model: PreTrainedModel, names: set[str], adapter:
     run = Path(adapter).resolve().parent
     whole = load_file(run / "model.safetensors") if (run / RUN_RECORD).exists() else {}
     if missing := names - whole.keys():
-        raise UserError(f"{adapter} lacks {min(missing)}, and so does its base. Use the whole model that came with it.")
+        raise UserError(
+            "{adapter} lacks {missing}, and so does its base. Use the whole model that came with it.",
+            adapter=adapter,
+            missing=min(missing),
+        )
     model.load_state_dict({name: whole[name] for name in names}, strict=False)
 
 

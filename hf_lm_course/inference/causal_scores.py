@@ -11,10 +11,12 @@ from transformers import PreTrainedModel
 
 from ..common.arrays import Flags, Indices, Scores
 from ..common.errors import UserError
-from ..common.memory import require_memory
+from ..language import Message
+from ..machine.memory import require_memory
 from ..models.versions import cache_argument, cache_of
 from ..tokenization.conversations import bos_opens_turns
 from ..tokenization.ids import TokenStream, boundaries
+from .capabilities import capabilities_of
 from .loading import LanguageModel, evaluating, require_known
 from .measures import Measure, columns_of, log_prob_only
 from .ngram_scores import streamed_log_probs
@@ -65,7 +67,7 @@ def padded_places(starts: Indices, ends: Indices) -> tuple[Indices, Flags]:
 
 
 def log_distribution(model: PreTrainedModel, logits: Tensor) -> Tensor:
-    if getattr(model, "logits_are_log_probs", False):
+    if capabilities_of(model.config).gives_log_probs:
         return logits
     return logits.float().log_softmax(-1)
 
@@ -84,20 +86,24 @@ def causal_log_probs(
     """
     model = loaded.model
     if window and loaded.context and window > loaded.context:
-        raise UserError(f"--window cannot exceed the {loaded.context} tokens of {loaded.name}'s context.")
+        raise UserError(
+            "--window cannot exceed the {context} tokens of {model}'s context.",
+            context=loaded.context,
+            model=loaded.name,
+        )
     require_known(loaded, int(stream.ids.max(initial=0)))
-    has_quick_route = hasattr(model, "stream_log_probs") and model.is_as_built()
+    has_quick_route = loaded.capabilities.is_counted and model.is_as_built()
     if has_quick_route and window is None and measure is None:
         return streamed_log_probs(model, stream)
     size = window or loaded.context or (CARRIED_WINDOW if loaded.is_ours else OPEN_WINDOW)
     stride = stride or max(1, size // 2)
     if stride > size:
-        raise UserError(f"--stride cannot exceed the window of {size} tokens: tokens would be skipped.")
+        raise UserError("--stride cannot exceed the window of {size} tokens: tokens would be skipped.", size=size)
 
     documents = list(pairwise(stream.offsets.tolist()))
     if bos_opens_turns(loaded.tokenizer):
         stream, documents = _without_bos(stream, eos=boundaries(loaded.tokenizer)[1])
-    carries_state = getattr(model, "carries_state", False) and window is None
+    carries_state = loaded.capabilities.carries_state and window is None
     if carries_state:  # its window is a whole document
         windows = [Window(start, stop - 1, start + 1) for start, stop in documents if stop - start > 1]
     else:
@@ -121,8 +127,8 @@ def _require_memory_for_logits(model: PreTrainedModel, tokens: int, vocab_size: 
     """A published model may have both a context and a vocabulary of a hundred thousand tokens."""
     if tokens * vocab_size > most_logits(model):
         needed = 3 * 4 * tokens * vocab_size  # three copies, in floats of 4 bytes
-        remedy = "Score shorter texts, or give eval a smaller --window."
-        require_memory(needed, f"Scoring {tokens:,} tokens at once", remedy, str(model.device))
+        remedy = Message("Score shorter texts, or give eval a smaller --window.")
+        require_memory(needed, Message("Scoring {tokens:,} tokens at once", tokens=tokens), remedy, str(model.device))
 
 
 def _without_bos(stream: TokenStream, eos: int) -> tuple[TokenStream, list[tuple[int, int]]]:

@@ -3,12 +3,14 @@
 import dataclasses
 
 from ..common.errors import UserError
-from ..common.files import Json
-from ..common.options import DecodingOptions, takes_options
+from ..common.json_values import Json
+from ..common.notes import warn
 from ..common.results import Result
-from ..common.terminal import log
-from ..common.threads import using_threads
-from ..tokenization.conversations import Message, chat_prompt_ids, reply_frame
+from ..language import Message
+from ..machine.effects import with_threads_and_plugins
+from ..machine.threads import using_threads
+from ..options import DecodingOptions, takes_options
+from ..tokenization.conversations import ChatMessage, chat_prompt_ids, reply_frame
 from .decoding import Generation, Stream, continue_ids
 from .loading import LanguageModel, ModelSource, load_model
 from .notices import note_unknown_words
@@ -20,9 +22,9 @@ class Conversation(Result):
     """`messages` keeps the whole history. The model sees the system message and the latest turns that fit."""
 
     def __init__(self, loaded: LanguageModel, options: DecodingOptions, system: str | None = None) -> None:
-        self.loaded = loaded.require("causal", to="chat")
+        self.loaded = loaded.require("causal", to=Message("chat"))
         self.options = options
-        self.messages: list[Message] = [{"role": "system", "content": system}] if system else []
+        self.messages: list[ChatMessage] = [{"role": "system", "content": system}] if system else []
         self.cut_replies: set[int] = set()  # the places in `messages` of those that were stopped before their end
         self.dropped_turns = 0  # how many of the oldest messages the model did not see, for its latest reply
 
@@ -32,12 +34,12 @@ class Conversation(Result):
     def __repr__(self) -> str:
         return f"<Conversation with {self.loaded.name}: {len(self.messages)} message(s)>"
 
-    def prompt(self, messages: list[Message]) -> list[int]:
+    def prompt(self, messages: list[ChatMessage]) -> list[int]:
         """The ids of the last message, after as many earlier exchanges as leave room for the reply."""
         ids, _ = self._fitted(messages)
         return ids
 
-    def _fitted(self, messages: list[Message]) -> tuple[list[int], int]:
+    def _fitted(self, messages: list[ChatMessage]) -> tuple[list[int], int]:
         """Those ids, and how many messages they leave out."""
         context = self.loaded.context or DEFAULT_CONTEXT
         room = context - min(self.options.max_new_tokens, context // 3)
@@ -45,7 +47,11 @@ class Conversation(Result):
         turns = messages[len(system) :]
         ids = chat_prompt_ids(self.loaded.tokenizer, system + turns[-1:])
         if len(ids) > context:
-            raise UserError(f"This message makes {len(ids)} tokens, and the model reads {context} at most. Shorten it.")
+            raise UserError(
+                "This message makes {count} tokens, and the model reads {context} at most. Shorten it.",
+                count=len(ids),
+                context=context,
+            )
         dropped = len(turns) - 1
         for first in range(len(turns) - 3, -1, -2):
             longer = chat_prompt_ids(self.loaded.tokenizer, system + turns[first:])
@@ -58,27 +64,31 @@ class Conversation(Result):
     def reply(self, text: str, stream: Stream | None = None) -> Generation:
         if not text.strip():
             raise UserError("The message is empty.")
-        messages: list[Message] = [*self.messages, {"role": "user", "content": text}]
+        messages: list[ChatMessage] = [*self.messages, {"role": "user", "content": text}]
         options = self.options
         if options.seed is not None:  # each turn has its own, or the same question would get the same answer
             options = dataclasses.replace(options, seed=options.seed + len(self.messages))
         note_unknown_words(self.loaded.tokenizer, [text])
         prompt, self.dropped_turns = self._fitted(messages)
         if self.dropped_turns:
-            log.warning(
-                "The conversation has outgrown the model's context: it no longer sees the first %d messages.",
-                self.dropped_turns,
+            warn(
+                "The conversation has outgrown the model's context: it no longer sees the first {dropped_turns} "
+                "messages.",
+                dropped_turns=self.dropped_turns,
             )
         with using_threads(options.threads):
             answer = continue_ids(self.loaded, prompt, options, stream, frame=reply_frame(self.loaded.tokenizer))
         self.messages = [*messages, {"role": "assistant", "content": answer.text}]
         if not answer.finished:
             self.cut_replies.add(len(messages))
-            log.warning("The reply was cut at the limit of %d new tokens.", options.max_new_tokens)
+            warn(
+                "The reply was cut at the limit of {max_new_tokens} new tokens.", max_new_tokens=options.max_new_tokens
+            )
         return answer
 
 
 @takes_options
+@with_threads_and_plugins
 def chat(model: ModelSource, *, system: str | None = None, options: DecodingOptions) -> Conversation:
     """Start a conversation, then call its `reply`."""
     return Conversation(load_model(model, options), options, system)

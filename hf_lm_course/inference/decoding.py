@@ -14,10 +14,11 @@ from transformers import GenerationConfig, LogitsProcessorList, PreTrainedModel
 
 from ..common.arrays import Indices
 from ..common.errors import UserError
-from ..common.memory import require_memory
-from ..common.options import DecodingOptions
 from ..common.results import Result
+from ..language import Message
+from ..machine.memory import require_memory
 from ..models.heads import latest_tokens
+from ..options import DecodingOptions
 from ..tokenization.conversations import ReplyFrame
 from ..tokenization.ids import boundaries
 from ..tokenization.words import Speller
@@ -147,11 +148,16 @@ def sample_tokens(
 
 def _require_memory_for_beams(loaded: LanguageModel, beams: int, length: int) -> None:
     config = loaded.model.config.get_text_config()
-    width = getattr(config, "num_hidden_layers", 0) * getattr(config, "hidden_size", 0)
+    width = loaded.shape.layers * loaded.shape.width
     keys_and_values = 2 * width * min(length, loaded.context or 1)
     # Each beam has a few rows of scores and two copies of its cache, in floats of 4 bytes, and copies of its ids.
     bytes_per_beam = 4 * (6 * config.vocab_size + 2 * keys_and_values) + 64 * length
-    require_memory(beams * bytes_per_beam, f"A search with {beams:,} beams", "Lower --beams.", str(loaded.model.device))
+    require_memory(
+        beams * bytes_per_beam,
+        Message("A search with {beams:,} beams", beams=beams),
+        Message("Lower --beams."),
+        str(loaded.model.device),
+    )
 
 
 def _keep_to_context(model: PreTrainedModel, context: int) -> None:
@@ -205,7 +211,10 @@ def beam_search(
 def _check_options(options: DecodingOptions) -> None:
     require_sampler(options.sampler)
     if options.min_new_tokens > options.max_new_tokens:
-        raise UserError(f"--min-new-tokens is above --max-new-tokens ({options.max_new_tokens}). Raise the latter.")
+        raise UserError(
+            "--min-new-tokens is above --max-new-tokens ({max_new_tokens}). Raise the latter.",
+            max_new_tokens=options.max_new_tokens,
+        )
     if options.beams > 1 and (has_filters(options) or options.temperature not in (0, 1)):
         raise UserError(
             "Beam search does not sample: use either --beams, or --temperature, --top-k, --top-p, --min-p and "
@@ -230,7 +239,7 @@ def continue_ids(
     if loaded.is_encoder_decoder:
         require_room(loaded, prompt)
     else:
-        loaded.require("causal", to="generate text")
+        loaded.require("causal", to=Message("generate text"))
     require_known(loaded, max(prompt))
     _check_options(options)
     if options.beams == 1 and CompiledStep.handles(loaded.model):

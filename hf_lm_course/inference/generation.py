@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..common.errors import UserError
-from ..common.options import DecodingOptions, GenerateOptions, only, takes_options
 from ..common.results import ResultList
+from ..machine.effects import with_threads_and_plugins
+from ..options import DecodingOptions, GenerateOptions, only, takes_options
 from ..tokenization.conversations import ReplyFrame
 from ..tokenization.ids import boundaries, encode
 from .decoding import NO_FRAME, Generation, LogitsProcessor, Stream, continue_ids
@@ -26,6 +27,7 @@ class Generations(ResultList[Generation]):
 
 
 @takes_options
+@with_threads_and_plugins
 def generate(
     model: ModelSource,
     prompt: str = "",
@@ -45,7 +47,7 @@ def generate(
         raise UserError("A search always finds the same text. Leave out --samples, or else sample.")
     loaded = load_model(model, options)
     if options.paragraphs and reads_sources(loaded):
-        raise UserError(f"{loaded.name} writes one target for a source. Leave out --paragraphs.")
+        raise UserError("{model} writes one target for a source. Leave out --paragraphs.", model=loaded.name)
     note_unknown_words(loaded.tokenizer, [prompt])
 
     write = stream or (lambda piece: None)

@@ -12,7 +12,8 @@ import torch
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ..common.errors import UserError
-from ..common.terminal import log
+from ..common.notes import warn
+from ..language import Message
 from ..models import CourseConfig, CourseTokenizer
 
 # Models often have more rows than tokens, to make their matrices a round size. A large model has more to spare.
@@ -25,20 +26,30 @@ WEIGHT_OF_A_LAYER = re.compile(r"\.\d+\..*weight")
 def check_weights(name: str, config: PreTrainedConfig, report: Mapping[str, Collection]) -> None:
     """`report` is what `from_pretrained` says of the weights that it looked for and those that it found."""
     if report["missing_keys"]:
-        raise UserError(f"{name} lacks some of its weights, such as {min(report['missing_keys'])}.")
+        raise UserError(
+            "{name} lacks some of its weights, such as {missing_keys}.",
+            name=name,
+            missing_keys=min(report["missing_keys"]),
+        )
     if report["mismatched_keys"]:
         weight, saved_shape, shape = min(report["mismatched_keys"])
         raise UserError(
-            f"The config.json of {name} does not fit its weights: {weight} has the shape {tuple(saved_shape)}, where "
-            f"the config asks for {tuple(shape)}. Put back the config that was saved with them."
+            "The config.json of {name} does not fit its weights: {weight} has the shape {saved_shape}, where the "
+            "config asks for {shape}. Put back the config that was saved with them.",
+            name=name,
+            weight=weight,
+            saved_shape=tuple(saved_shape),
+            shape=tuple(shape),
         )
     unused = list(report["unexpected_keys"])
     if not isinstance(config, CourseConfig):  # a published model often holds a head that its class does not use
         unused = [weight for weight in unused if WEIGHT_OF_A_LAYER.search(weight)]
     if unused:
         raise UserError(
-            f"The config.json of {name} describes fewer layers or parts than its weights hold: {min(unused)} would go "
-            "unused. Put back the config that was saved with them."
+            "The config.json of {name} describes fewer layers or parts than its weights hold: {unused} would go "
+            "unused. Put back the config that was saved with them.",
+            name=name,
+            unused=min(unused),
         )
 
 
@@ -80,7 +91,15 @@ def _size_mismatch(config: PreTrainedConfig, tokenizer: PreTrainedTokenizerBase)
     else:  # an added token, such as one for padding, may have no row: texts do not hold it
         most_spare_rows = max(SPARE_ROWS, SPARE_SHARE * config.vocab_size)
         fits = tokenizer.vocab_size <= config.vocab_size and spare_rows <= most_spare_rows
-    return None if fits else f"it has {len(tokenizer):,} tokens, and the model has {config.vocab_size:,}"
+    return (
+        None
+        if fits
+        else Message(
+            "it has {count:,} tokens, and the model has {vocab_size:,}",
+            count=len(tokenizer),
+            vocab_size=config.vocab_size,
+        )
+    )
 
 
 def _special_token_mismatch(config: PreTrainedConfig, tokenizer: PreTrainedTokenizerBase) -> str | None:
@@ -90,7 +109,12 @@ def _special_token_mismatch(config: PreTrainedConfig, tokenizer: PreTrainedToken
             continue
         if 0 <= token < len(tokenizer) and token not in tokenizer.added_tokens_decoder:
             spelling = tokenizer.convert_ids_to_tokens(token)
-            return f"the model's {field} is {token}, which it reads as the ordinary token {spelling!r}"
+            return Message(
+                "the model's {field} is {token}, which it reads as the ordinary token {spelling!r}",
+                field=field,
+                token=token,
+                spelling=spelling,
+            )
     return None
 
 
@@ -101,20 +125,25 @@ def check_tokenizer(name: str, config: PreTrainedConfig, tokenizer: PreTrainedTo
         size = min(max(recorded["size"], 0), len(tokenizer))
         if _vocabulary_hash(tokenizer, size) != recorded.get("sha256"):
             raise UserError(
-                f"The tokenizer in {name} is not the one that its model was saved with. Put that one back or, if you "
-                'trained the model again with this one, delete "vocabulary" from config.json.'
+                "The tokenizer in {name} is not the one that its model was saved with. Put that one back or, if you "
+                'trained the model again with this one, delete "vocabulary" from config.json.',
+                name=name,
             )
         return
     config = config.get_text_config()
     if not hasattr(config, "vocab_size"):
-        raise UserError(f"{name} is not a language model: its config has no vocabulary.")
+        raise UserError("{name} is not a language model: its config has no vocabulary.", name=name)
     mismatch = _size_mismatch(config, tokenizer) or _special_token_mismatch(config, tokenizer)
     if mismatch:
-        raise UserError(f"The tokenizer in {name} is not its model's: {mismatch}. Put the right one back.")
+        raise UserError(
+            "The tokenizer in {name} is not its model's: {mismatch}. Put the right one back.",
+            name=name,
+            mismatch=mismatch,
+        )
     if config.vocab_size > len(tokenizer) and config.vocab_size % 8:
-        log.warning(
-            "The tokenizer in %s has %d tokens, and the model %d. Check that they belong together.",
-            name,
-            len(tokenizer),
-            config.vocab_size,
+        warn(
+            "The tokenizer in {name} has {count} tokens, and the model {vocab_size}. Check that they belong together.",
+            name=name,
+            count=len(tokenizer),
+            vocab_size=config.vocab_size,
         )

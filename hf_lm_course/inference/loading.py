@@ -14,19 +14,25 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_N
 from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
 from ..common.arrays import Indices
-from ..common.devices import pick_device
 from ..common.errors import UserError, first_line
-from ..common.files import Location
-from ..common.options import LoadOptions, takes_options
-from ..common.outputs import recover
-from ..common.ownership import holds_only_an_adapter, is_record, read_json
-from ..common.pretrained import is_packaged, model_folder
-from ..common.terminal import log
+from ..common.json_values import read_json
+from ..common.locations import Location, is_packaged, model_folder
+from ..common.notes import warn
+from ..common.terminal import without_weight_bars
+from ..language import Message, either
+from ..machine.devices import pick_device
+from ..machine.effects import with_threads_and_plugins
 from ..models import CourseTokenizer
+from ..models.capabilities import Capabilities
+from ..options import LoadOptions, takes_options
+from ..storage.outputs import recover
+from ..storage.ownership import holds_only_an_adapter, is_record
 from .adapters import base_of, merge_adapter, refuse_another_base, without_wrapper
+from .capabilities import History, Shape, capabilities_of, history_of, shape_of
 from .integrity import check_tokenizer, check_weights, declare_untied
 
 ObjectiveName = Literal["causal", "masked", "other"]
+OBJECTIVE_NAMES = {"causal": Message("causal"), "masked": Message("masked")}
 # What configs call their number of positions. The first is ours, for a model that was trained on shorter rows.
 CONTEXT_FIELDS = ("trained_positions", "max_position_embeddings", "max_seq_len", "max_target_positions")
 
@@ -37,7 +43,7 @@ class LanguageModel:
 
     model: PreTrainedModel
     tokenizer: PreTrainedTokenizerBase
-    name: str = "the model"
+    name: str = Message("the model")
 
     @property
     def is_causal(self) -> bool:
@@ -64,9 +70,20 @@ class LanguageModel:
         return "masked" if self.is_masked else "other"
 
     @property
-    def kind(self) -> ObjectiveName:
-        """Another name for `objective`."""
-        return self.objective
+    def capabilities(self) -> Capabilities:
+        return capabilities_of(self.model.config)
+
+    @property
+    def shape(self) -> Shape:
+        return shape_of(self.model.config)
+
+    @property
+    def history(self) -> History:
+        return history_of(self.model.config)
+
+    @property
+    def is_transformer(self) -> bool:
+        return self.shape.heads > 0
 
     @property
     def family(self) -> str | None:
@@ -87,12 +104,18 @@ class LanguageModel:
                 return min(positions - first_position(self.model), self.tokenizer.model_max_length)
         return None
 
-    def require(self, *kinds: ObjectiveName, to: str) -> "LanguageModel":
+    def require(self, *kinds: ObjectiveName, to: Message) -> "LanguageModel":
         if self.objective not in kinds:
-            hint = " This is an encoder-decoder: see hf-lm translate." if self.is_encoder_decoder else ""
-            raise UserError(f"{self.name} cannot {to}: that takes a {' or '.join(kinds)} language model.{hint}")
+            hint = Message(" This is an encoder-decoder: see hf-lm translate.") if self.is_encoder_decoder else ""
+            raise UserError(
+                "{name} cannot {to}: that takes a {kinds} language model.{hint}",
+                name=self.name,
+                to=to,
+                kinds=either(OBJECTIVE_NAMES[kind] for kind in kinds),
+                hint=hint,
+            )
         if self.is_masked and self.tokenizer.mask_token_id is None:
-            raise UserError(f"{self.name} cannot {to}: its tokenizer has no mask token.")
+            raise UserError("{name} cannot {to}: its tokenizer has no mask token.", name=self.name, to=to)
         return self
 
 
@@ -109,18 +132,28 @@ def first_position(model: PreTrainedModel) -> int:
 
 def require_room(loaded: LanguageModel, ids: list[int]) -> None:
     if loaded.context and len(ids) > loaded.context:
-        raise UserError(f"That makes {len(ids)} tokens, and {loaded.name} reads {loaded.context} at most.")
+        raise UserError(
+            "That makes {count} tokens, and {model} reads {context} at most.",
+            count=len(ids),
+            model=loaded.name,
+            context=loaded.context,
+        )
 
 
 def require_known(loaded: LanguageModel, highest_id: int) -> None:
     size = loaded.model.config.get_text_config().vocab_size
     if highest_id >= size:
-        raise UserError(f"The tokenizer gives the id {highest_id}, and {loaded.name} has only {size} tokens.")
+        raise UserError(
+            "The tokenizer gives the id {highest_id}, and {model} has only {size} tokens.",
+            highest_id=highest_id,
+            model=loaded.name,
+            size=size,
+        )
 
 
 def token_counts(loaded: LanguageModel) -> Indices | None:
     """How often training saw each token, if the model keeps count, as Word2Vec does."""
-    if not hasattr(loaded.model, "token_counts"):
+    if not loaded.capabilities.counts_tokens:
         return None
     return loaded.model.token_counts().cpu().numpy()
 
@@ -154,8 +187,8 @@ def reading(location: Location, part: str = "") -> Iterator[str]:
     is_folder = os.path.isdir(name)
     is_a_path = os.path.exists(name) or name.count("/") > 1 or name.startswith((".", "/", "~")) or "\\" in name
     if is_a_path and not is_folder:
-        hint = " See hf-lm import." if os.path.isfile(name) else ""
-        raise UserError(f"{name} is not a folder that holds a model.{hint}")
+        hint = Message(" See hf-lm import.") if os.path.isfile(name) else ""
+        raise UserError("{name} is not a folder that holds a model.{hint}", name=name, hint=hint)
     if is_folder and not is_packaged(location):
         recover(name)
     try:
@@ -164,23 +197,29 @@ def reading(location: Location, part: str = "") -> Iterator[str]:
         raise
     except Exception as error:  # a damaged file can raise anything, and tokenizers raises a bare Exception
         if "trust_remote_code" in str(error):
-            raise UserError(f"{name} comes with its own code. If you trust it, add --trust-remote-code.") from None
+            raise UserError(
+                "{name} comes with its own code. If you trust it, add --trust-remote-code.", name=name
+            ) from None
         if not is_folder:
-            raise UserError(f"{name} is no folder, nor did it load from the Hub: {_gist(error)}") from None
-        subject = f"the {part} of {name}" if part else name
+            raise UserError(
+                "{name} is no folder, nor did it load from the Hub: {reason}", name=name, reason=_gist(error)
+            ) from None
+        subject = Message("the {part} of {name}", part=part, name=name) if part else name
         raise UserError(
-            f"Cannot load {subject}, which may be edited, cut short or incomplete: {_gist(error)}"
+            "Cannot load {subject}, which may be edited, cut short or incomplete: {reason}",
+            subject=subject,
+            reason=_gist(error),
         ) from None
 
 
 def load_tokenizer(location: Location, trust_remote_code: bool = False) -> PreTrainedTokenizerBase:
-    with reading(location, "tokenizer (tokenizer.json and tokenizer_config.json)") as name:
+    with reading(location, Message("tokenizer (tokenizer.json and tokenizer_config.json)")) as name:
         if get_tokenizer_config(name).get("tokenizer_class") == CourseTokenizer.__name__:
             tokenizer = CourseTokenizer.from_pretrained(name)  # today's class, and not the folder's copy of it
         else:
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=trust_remote_code)
     if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise UserError(f"{name} holds no tokenizer.")
+        raise UserError("{name} holds no tokenizer.", name=name)
     return tokenizer
 
 
@@ -188,10 +227,10 @@ def _check_folder(folder: Path) -> None:
     record = read_json(folder / "run.json")
     is_unfinished = is_record(record) and "result" not in record
     if not (folder / "config.json").exists():
-        hint = " Its training did not finish: run it again with --resume." if is_unfinished else ""
-        raise UserError(f"{folder} holds no model: it has no config.json.{hint}")
+        hint = Message(" Its training did not finish: run it again with --resume.") if is_unfinished else ""
+        raise UserError("{folder} holds no model: it has no config.json.{hint}", folder=folder, hint=hint)
     if is_unfinished:
-        log.warning("The latest run in %s has not finished: this is the model that was last saved there.", folder)
+        warn("The latest run in {folder} has not finished: this is the model that was last saved there.", folder=folder)
 
 
 def _load_config(location: Location, trust_remote_code: bool) -> PreTrainedConfig:
@@ -229,7 +268,7 @@ def _auto_class_name(config: PreTrainedConfig) -> str:
 
 
 def _load_network(location: Location, config: PreTrainedConfig, trust_remote_code: bool) -> PreTrainedModel:
-    with reading(location) as name:
+    with reading(location) as name, without_weight_bars():
         auto_class = getattr(transformers, _auto_class_name(config))
         network, report = auto_class.from_pretrained(
             name,
@@ -251,7 +290,9 @@ def _load_adapted(adapter: str, options: LoadOptions) -> LanguageModel:
     try:
         base = load_model(base_name, replace(options, device="cpu"))
     except UserError as error:
-        raise UserError(f"{adapter} is an adapter, and its base model does not load. {error}") from None
+        raise UserError(
+            "{adapter} is an adapter, and its base model does not load. {error}", adapter=adapter, error=error.message
+        ) from None
     network = base.model
     new_weights: set[str] = set()
     with reading(adapter):
@@ -278,6 +319,7 @@ def inherit_weights(network: PreTrainedModel, base: PreTrainedModel) -> set[str]
 
 
 @takes_options
+@with_threads_and_plugins
 def load(model: ModelSource, *, options: LoadOptions) -> LanguageModel:
     """Load a folder or a Hub id, in float32 and eval mode. A (model, tokenizer) pair is taken as it is."""
     return load_model(model, options)
@@ -289,13 +331,15 @@ def load_model(model: ModelSource, options: LoadOptions) -> LanguageModel:
     if isinstance(model, tuple) and len(model) == 2 and isinstance(model[0], torch.nn.Module):
         return LanguageModel(without_wrapper(model[0]), model[1])
     if not isinstance(model, str | os.PathLike):
-        raise UserError(f"A model is a folder, a Hub id or a (model, tokenizer) pair, not a {type(model).__name__}.")
+        raise UserError(
+            "A model is a folder, a Hub id or a (model, tokenizer) pair, not a {kind}.", kind=type(model).__name__
+        )
     name = os.fspath(model)
     device = pick_device(options.device)
     if holds_only_an_adapter(Path(name)):
         return _load_adapted(name, options)
     config = _load_config(name, options.trust_remote_code)
-    if options.device is None and getattr(config, "prefers_cpu", False):
+    if options.device is None and capabilities_of(config).prefers_cpu:
         device = torch.device("cpu")
     network = _load_network(name, config, options.trust_remote_code)
     tokenizer = load_tokenizer(name, options.trust_remote_code)

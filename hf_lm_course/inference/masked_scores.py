@@ -35,15 +35,19 @@ def require_short_texts(loaded: LanguageModel, stream: TokenStream) -> None:
     longest = int(np.diff(stream.offsets).max(initial=0)) - 2  # less BOS and EOS
     if loaded.context and longest > MOST_TOKENS:
         raise UserError(
-            f"A masked model runs once for each token, so it scores texts of {MOST_TOKENS:,} tokens at most, and one "
-            f"here has {longest:,}. Cut it into sentences or paragraphs, one to a line."
+            "A masked model runs once for each token, so it scores texts of {most_tokens:,} tokens at most, and one "
+            "here has {longest:,}. Cut it into sentences or paragraphs, one to a line.",
+            most_tokens=MOST_TOKENS,
+            longest=longest,
         )
 
 
 def _window_size(loaded: LanguageModel, window: int | None) -> int:
     if window and not 3 <= window <= (loaded.context or window):
-        raise UserError(f"--window must hold BOS, a token and EOS, and cannot exceed {loaded.name}'s context.")
-    neighbours = getattr(loaded.model.config, "window", 256)  # on each side
+        raise UserError(
+            "--window must hold BOS, a token and EOS, and cannot exceed {model}'s context.", model=loaded.name
+        )
+    neighbours = loaded.capabilities.reach or 256  # on each side
     return window or loaded.context or 2 * neighbours + 3
 
 

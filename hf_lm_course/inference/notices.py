@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from transformers import PreTrainedTokenizerBase
 
-from ..common.terminal import log
-from ..tokenization.ids import encode, tokens_of, unknown_id
+from ..common.notes import warn
+from ..tokenization.ids import encode, has_backend, tokens_of, unknown_id
 
 MOST_WORDS_NAMED = 8
 DOUBLED_SPACE = re.compile(r"(?<=\S) {2,}")  # a line's indentation is meant
@@ -24,7 +24,7 @@ def unknown_words(tokenizer: PreTrainedTokenizerBase, text: str) -> list[str]:
     unknown = unknown_id(tokenizer)
     if unknown is None:
         return []
-    if not hasattr(tokenizer, "backend_tokenizer"):
+    if not has_backend(tokenizer):
         return [piece for piece in tokenizer.tokenize(text) if tokenizer.convert_tokens_to_ids(piece) == unknown]
     return [text[token.start : token.end] for token in tokens_of(tokenizer, text) if token.id == unknown]
 
@@ -32,7 +32,7 @@ def unknown_words(tokenizer: PreTrainedTokenizerBase, text: str) -> list[str]:
 def note_unknown_words(tokenizer: PreTrainedTokenizerBase, texts: Sequence[str]) -> None:
     words = [word for text in texts for word in unknown_words(tokenizer, text)]
     if words:
-        log.warning("Not in the vocabulary, and so read as the unknown token: %s.", quoted(words))
+        warn("Not in the vocabulary, and so read as the unknown token: {words}.", words=quoted(words))
 
 
 def tidily_spaced(text: str) -> str:
@@ -45,4 +45,4 @@ def note_prompt(tokenizer: PreTrainedTokenizerBase, prompt: str) -> None:
     note_unknown_words(tokenizer, [prompt])
     as_typed, single_spaced = encode(tokenizer, [prompt, DOUBLED_SPACE.sub(" ", prompt)])
     if as_typed != single_spaced:
-        log.warning("The text has two spaces in a row. The model reads the extra one too, which changes its answer.")
+        warn("The text has two spaces in a row. The model reads the extra one too, which changes its answer.")

@@ -9,11 +9,13 @@ from torch import Tensor
 from transformers import PreTrainedConfig
 
 from ..common.errors import UserError, require_unicode
-from ..common.terminal import log
+from ..common.notes import warn
 from ..corpus.pair_columns import Direction
-from ..tokenization.ids import boundaries, encode, plain_backend, unknown_id
+from ..language import Message, either
+from ..tokenization.ids import boundaries, encode, has_backend, plain_backend, unknown_id
 from ..tokenization.sentences import are_single_sentences
 from ..tokenization.words import special_ids
+from .capabilities import history_of
 from .loading import LanguageModel
 
 OPEN_CONTEXT = 1024  # the most tokens on one side, for a model that has no limit of its own
@@ -24,18 +26,19 @@ TASK = re.compile(r"(translate|summari[sz]e)\b[^:\n]{0,40}:\s*", re.IGNORECASE)
 
 def reads_sources(loaded: LanguageModel) -> bool:
     """Whether it writes a target for a source."""
-    return loaded.is_encoder_decoder or getattr(loaded.model.config, "finetuned_for", None) == "complete"
+    return loaded.is_encoder_decoder or loaded.history.task == "complete"
 
 
-def require_translator(loaded: LanguageModel, to: str) -> LanguageModel:
+def require_translator(loaded: LanguageModel, to: Message) -> LanguageModel:
     if not reads_sources(loaded):
         raise UserError(
-            f"{loaded.name} cannot {to}: that takes an encoder-decoder, or a causal model that has learnt pairs "
-            "through `finetune --task complete`."
+            "{model} cannot {to}: that takes an encoder-decoder, or a causal model that has learnt pairs through "
+            "`finetune --task complete`.",
+            model=loaded.name,
+            to=to,
         )
-    config = loaded.model.config
-    if getattr(config, "objective", None) == "span_corruption" and not hasattr(config, "finetuned_for"):
-        log.warning("%s has only learnt to fill gaps. `finetune --task complete` teaches it pairs.", loaded.name)
+    if loaded.capabilities.fills_gaps and not loaded.history.task:
+        warn("{model} has only learnt to fill gaps. `finetune --task complete` teaches it pairs.", model=loaded.name)
     return loaded
 
 
@@ -46,48 +49,38 @@ def with_prefix(prefix: str, source: str) -> str:
     return prefix + source
 
 
-def _task_prefixes(loaded: LanguageModel) -> list[str]:
-    """A config may list those that its model was trained with."""
-    config = loaded.model.config
-    tasks = {} if hasattr(config, "finetuned_for") else getattr(config, "task_specific_params", None) or {}
-    return [task["prefix"] for task in tasks.values() if isinstance(task, dict) and task.get("prefix")]
-
-
 def split_task(loaded: LanguageModel, prefix: str, source: str) -> tuple[str, str]:
     """The prefix and the rest. A source may start with its task."""
-    task = TASK.match(source) if not prefix and _task_prefixes(loaded) else None
+    task = TASK.match(source) if not prefix and loaded.history.prefixes else None
     return (task[0], source[task.end() :]) if task else (prefix, source)
 
 
 def require_task(loaded: LanguageModel, prefix: str, sources: Iterable[str]) -> None:
     """Without one, T5 picks a task by itself, and often writes German."""
-    known = _task_prefixes(loaded)
+    known = loaded.history.prefixes.values()
     if known and not all(split_task(loaded, prefix, source)[0] for source in sources if source.strip()):
-        tasks = " or ".join(map(repr, known))
-        raise UserError(f"{loaded.name} needs its task before each source, or as --prefix: {tasks}.")
+        tasks = either(map(repr, known))
+        raise UserError(
+            "{model} needs its task before each source, or as --prefix: {tasks}.", model=loaded.name, tasks=tasks
+        )
 
 
 def remember_pairs(config: PreTrainedConfig, sources: Iterable[str], direction: Direction | None) -> None:
     """Note what a model's later users cannot tell from its weights."""
-    config.direction = list(direction) if direction else getattr(config, "direction", None)
+    config.direction = list(direction) if direction else history_of(config).direction
     config.single_sentences = are_single_sentences(islice(sources, SAMPLED_SOURCES))
 
 
 def direction_of(loaded: LanguageModel) -> Direction | None:
-    direction = getattr(loaded.model.config, "direction", None)
+    direction = loaded.history.direction
     return (direction[0], direction[1]) if direction else None
 
 
 def reads_single_sentences(loaded: LanguageModel, prefix: str) -> bool:
     """Given two sentences, such a model often writes only one."""
-    config = loaded.model.config
-    is_translator = config.model_type in SENTENCE_TRANSLATORS or prefix.lower().startswith("translate")
-    return getattr(config, "single_sentences", is_translator)
-
-
-def _has_backend(loaded: LanguageModel) -> bool:
-    """Marian's tokenizer has no tokenizer.json, but a SentencePiece model for each language."""
-    return hasattr(loaded.tokenizer, "backend_tokenizer")
+    if loaded.history.single_sentences is not None:
+        return loaded.history.single_sentences
+    return loaded.model.config.model_type in SENTENCE_TRANSLATORS or prefix.lower().startswith("translate")
 
 
 def source_ids(loaded: LanguageModel, sources: Sequence[str]) -> list[list[int]]:
@@ -98,7 +91,7 @@ def source_ids(loaded: LanguageModel, sources: Sequence[str]) -> list[list[int]]
         return [[bos, *ids, eos] for ids in encode(tokenizer, sources)]
     for source in sources:
         require_unicode(source)
-    if not _has_backend(loaded):
+    if not has_backend(tokenizer):
         return [tokenizer(source, verbose=False)["input_ids"] for source in sources]
     return [encoding.ids for encoding in plain_backend(tokenizer).encode_batch_fast(sources)]
 
@@ -107,7 +100,7 @@ def target_ids(loaded: LanguageModel, targets: Sequence[str]) -> list[list[int]]
     """What the model is to write: each target's tokens, then EOS."""
     tokenizer = loaded.tokenizer
     _, eos = boundaries(tokenizer)
-    if _has_backend(loaded):
+    if has_backend(tokenizer):
         return [[*ids, eos] for ids in encode(tokenizer, targets)]
     framed = [tokenizer(text_target=target, add_special_tokens=False, verbose=False) for target in targets]
     return [[*each["input_ids"], eos] for each in framed]
@@ -119,8 +112,9 @@ def _target_frame(loaded: LanguageModel) -> tuple[list[int], list[int]]:
     lacks_a_language = hasattr(tokenizer, "tgt_lang") and not tokenizer.tgt_lang
     if lacks_a_language and loaded.model.generation_config.forced_bos_token_id is None:
         raise UserError(
-            f"{loaded.name} writes several languages, and its tokenizer names none. Set tgt_lang in its "
-            "tokenizer_config.json, or on the tokenizer of a (model, tokenizer) pair."
+            "{model} writes several languages, and its tokenizer names none. Set tgt_lang in its "
+            "tokenizer_config.json, or on the tokenizer of a (model, tokenizer) pair.",
+            model=loaded.name,
         )
     if loaded.is_ours or lacks_a_language:
         return [], []
@@ -140,7 +134,9 @@ def decoder_opening(loaded: LanguageModel) -> list[int]:
     if start is None:
         start = generation.decoder_start_token_id
     if start is None:
-        raise UserError(f"The config of {loaded.name} has no decoder_start_token_id, so its decoder cannot start.")
+        raise UserError(
+            "The config of {model} has no decoder_start_token_id, so its decoder cannot start.", model=loaded.name
+        )
     if before and before != [start]:
         return [start, *before]
     return [start] if generation.forced_bos_token_id is None else [start, generation.forced_bos_token_id]
@@ -160,7 +156,7 @@ def target_texts(loaded: LanguageModel, rows: Sequence[Sequence[int]]) -> list[s
         silent.update(decoder_opening(loaded))
     size = len(tokenizer)  # a model may have spare rows
     kept = [[token for token in row if token not in silent and token < size] for row in rows]
-    if not _has_backend(loaded):
+    if not has_backend(tokenizer):
         return [tokenizer.decode(row) for row in kept]
     return plain_backend(tokenizer).decode_batch(kept, skip_special_tokens=False)
 

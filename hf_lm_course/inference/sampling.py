@@ -6,12 +6,13 @@ import torch
 from torch import Tensor
 
 from ..common.errors import UserError, did_you_mean
-from ..common.options import DecodingOptions
+from ..language import Message
 from ..models.parts import SAMPLERS
+from ..options import DecodingOptions
 
 TYPICAL_MASS = 0.9
 ETA_EPSILON = 0.0009
-NOTHING_TO_DRAW = "No token can come next: every one is ruled out, or the model's logits are not numbers."
+NOTHING_TO_DRAW = Message("No token can come next: every one is ruled out, or the model's logits are not numbers.")
 
 
 def filtered_logits(
@@ -33,13 +34,6 @@ def filtered_logits(
     if min_p > 0:  # p < min_p * max(p), in logarithms
         logits = logits.masked_fill(logits < logits.max() + math.log(min_p), -torch.inf)
     return logits
-
-
-def sampling_distribution(
-    logits: Tensor, temperature: float = 1.0, top_k: int = 0, top_p: float = 1.0, min_p: float = 0.0
-) -> Tensor:
-    """softmax(logits / temperature), over the tokens that the three filters keep."""
-    return filtered_logits(logits, temperature, top_k, top_p, min_p).softmax(0)
 
 
 def _entropy(probabilities: Tensor) -> Tensor:
@@ -67,8 +61,10 @@ SAMPLERS.update(typical=typical, eta=eta)
 
 def require_sampler(name: str | None) -> None:
     if name is not None and name not in SAMPLERS:
-        hint = did_you_mean(name, SAMPLERS) or f" Choose among {', '.join(SAMPLERS)}, or add yours with --plugin."
-        raise UserError(f"There is no sampler {name!r}.{hint}")
+        hint = did_you_mean(name, SAMPLERS) or Message(
+            " Choose among {samplers}, or add yours with --plugin.", samplers=", ".join(SAMPLERS)
+        )
+        raise UserError("There is no sampler {name!r}.{hint}", name=name, hint=hint)
 
 
 def has_filters(options: DecodingOptions) -> bool:
@@ -84,10 +80,14 @@ def next_token_distribution(logits: Tensor, options: DecodingOptions) -> Tensor:
         return logits.softmax(0)
     weights = SAMPLERS[options.sampler](logits)
     if not isinstance(weights, Tensor) or weights.shape != logits.shape:
-        raise UserError(f"The sampler {options.sampler!r} must return one weight for each token, as a tensor.")
+        raise UserError(
+            "The sampler {sampler!r} must return one weight for each token, as a tensor.", sampler=options.sampler
+        )
     weights = weights.float()
     if not (weights.min() >= 0 and 0 < weights.sum() < torch.inf):
-        raise UserError(f"The sampler {options.sampler!r} must return finite weights, none below 0 and some above.")
+        raise UserError(
+            "The sampler {sampler!r} must return finite weights, none below 0 and some above.", sampler=options.sampler
+        )
     return weights / weights.sum()
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from transformers.utils import ModelOutput
 
+from ..models.base import CourseModel
 from ..models.versions import cache_argument, cache_of
 from .compiled_step import CompiledStep
 from .loading import LanguageModel
@@ -59,8 +60,7 @@ class Stepper:
     def find_quick_step(self) -> Callable[[int, int], Tensor] | None:
         if CompiledStep.handles(self.model):
             return CompiledStep(self.model, self.cache, self.length)
-        # Asking the class, and not the model, leaves out wrappers that hand on their model's methods.
-        if hasattr(type(self.model), "quick_step"):
+        if isinstance(self.model, CourseModel):
             return self.model.quick_step(self.cache, self.length)
         return None
 

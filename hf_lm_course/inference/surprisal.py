@@ -11,9 +11,10 @@ import torch
 
 from ..common.arrays import Flags, Scores
 from ..common.errors import UserError
-from ..common.files import Json
-from ..common.options import ScoreOptions
+from ..common.json_values import Json
 from ..common.results import Result
+from ..language import Message
+from ..options import ScoreOptions
 from ..tokenization.continuations import split_continuation
 from ..tokenization.ids import Token, TokenStream, boundaries, encode, is_word_level, stream_of, tokens_of, unknown_id
 from ..tokenization.words import starts_with_space
@@ -72,7 +73,7 @@ class _Continuation:
 
 
 def _log_probs(loaded: LanguageModel, stream: TokenStream, batch_size: int, measure: Measure | None = None) -> Scores:
-    loaded.require("causal", "masked", to="score text")
+    loaded.require("causal", "masked", to=Message("score text"))
     if loaded.is_masked:
         return pseudo_log_probs(loaded, stream, batch_size, measure=measure)
     return causal_log_probs(loaded, stream, batch_size, measure=measure)
@@ -109,7 +110,9 @@ def _continuation(loaded: LanguageModel, text: str, context: str, separator: str
     """If a token would span the end of the context, the context and the text are tokenized apart."""
     context, gap = _context_and_gap(context, text, separator)
     if loaded.is_encoder_decoder and not context.strip():
-        raise UserError(f"{loaded.name} scores a text as the translation of a source. Give that with --context.")
+        raise UserError(
+            "{model} scores a text as the translation of a source. Give that with --context.", model=loaded.name
+        )
     if reads_sources(loaded):  # the text is the source's target, which starts afresh
         require_task(loaded, "", [context])
         [source] = source_ids(loaded, [context])
@@ -244,7 +247,7 @@ def score_texts(
     ]
     for continuation in continuations:
         if not continuation.tokens:
-            raise UserError(f"There is nothing to score: the tokenizer drops all of {continuation.text!a}.")
+            raise UserError("There is nothing to score: the tokenizer drops all of {text!a}.", text=continuation.text)
     _, eos = boundaries(loaded.tokenizer)
     stream = TokenStream.of([[*each.given, *(token.id for token in each.tokens), eos] for each in continuations])
 

@@ -11,9 +11,11 @@ import torch
 from transformers import GenerationConfig
 
 from ..common.errors import UserError
-from ..common.memory import require_memory, reusing_freed_memory
-from ..common.options import TranslationOptions
 from ..common.terminal import progress_bar
+from ..language import Message
+from ..machine.memory import keep_freed_memory, require_memory
+from ..models.base import CourseModel
+from ..options import TranslationOptions
 from ..tokenization.sentences import sentences_of
 from .decoding import stop_tokens
 from .loading import LanguageModel, evaluating, require_known
@@ -29,8 +31,8 @@ from .pair_ids import (
     with_prefix,
 )
 
-SPLIT_NOTE = "too long for the model, and translated in parts"
-UNFINISHED_NOTE = "stopped at the limit on new tokens, before the model ended them"
+SPLIT_NOTE = Message("too long for the model, and translated in parts")
+UNFINISHED_NOTE = Message("stopped at the limit on new tokens, before the model ended them")
 LENGTH_STEP = 16  # sources whose lengths round up to the same multiple share a limit, and so may share a batch
 MOST_BATCH_TOKENS = 32_768  # sources x beams x tokens
 BREAKS = (re.compile(r"(?<=[.!?…])\s+|(?<=[。！？])(?=.)"), re.compile(r"(?<=[,;:])\s+"), re.compile(r"\s+"))
@@ -83,7 +85,11 @@ def _parts_that_fit(loaded: LanguageModel, text: str, prefix: str) -> Iterator[l
         yield ids
         return
     if len(text) == 1:
-        raise UserError(f"{loaded.name} reads {longest_source(loaded)} tokens of a source at most. Shorten --prefix.")
+        raise UserError(
+            "{model} reads {longest_source} tokens of a source at most. Shorten --prefix.",
+            model=loaded.name,
+            longest_source=longest_source(loaded),
+        )
     for half in _halves(text):
         yield from _parts_that_fit(loaded, half, prefix)
 
@@ -102,11 +108,11 @@ def translate_ids(loaded: LanguageModel, sources: Sequence[list[int]], options: 
     """The tokens written for each source. The last is EOS, unless the limit on new tokens came first."""
     require_known(loaded, max(map(max, sources), default=0))
     written: dict[int, list[int]] = {}
+    keep_freed_memory()
     with (
         evaluating(loaded.model),
         torch.inference_mode(),
-        reusing_freed_memory(),
-        progress_bar("Translating") as update,
+        progress_bar(Message("Translating")) as update,
     ):
         for rows, limit in _batches(loaded, sources, options):
             found = _search(loaded, [sources[row] for row in rows], limit, options)
@@ -146,10 +152,12 @@ def _batches(
 def _require_memory(loaded: LanguageModel, beams: int, tokens: int) -> None:
     """Each beam has a few rows of scores, and two copies of its keys and values, in floats of 4 bytes."""
     config = loaded.model.config.get_text_config()
-    width = getattr(config, "num_hidden_layers", 0) * getattr(config, "hidden_size", 0)
+    width = loaded.shape.layers * loaded.shape.width
     needed = beams * 4 * (6 * config.vocab_size + 4 * width * tokens)
-    remedy = "Lower --beams, --batch-size or --max-new-tokens."
-    require_memory(needed, f"A search with {beams:,} beams in all", remedy, str(loaded.model.device))
+    remedy = Message("Lower --beams, --batch-size or --max-new-tokens.")
+    require_memory(
+        needed, Message("A search with {beams:,} beams in all", beams=beams), remedy, str(loaded.model.device)
+    )
 
 
 def _search(
@@ -158,8 +166,7 @@ def _search(
     input_ids, attention_mask = padded(loaded, sources)
     _require_memory(loaded, len(sources) * options.beams, input_ids.shape[1] + limit)
     stops = stop_tokens(loaded)
-    # Asking the class, and not the model, leaves out wrappers that hand on their model's methods.
-    if hasattr(type(loaded.model), "quick_translate"):
+    if isinstance(loaded.model, CourseModel) and loaded.is_encoder_decoder:
         found = loaded.model.quick_translate(
             input_ids, attention_mask, beams=options.beams, length_penalty=options.length_penalty, max_new_tokens=limit
         )

@@ -8,10 +8,12 @@ import torch
 import torch.nn.functional as F
 
 from ..common.errors import UserError, did_you_mean, require_unicode
-from ..common.files import Json
-from ..common.options import Count, LoadOptions, coerce, takes_options
+from ..common.json_values import Json
+from ..common.notes import warn
 from ..common.results import Result, ResultDict, ResultList, numbered
-from ..common.terminal import log
+from ..language import Message, joined
+from ..machine.effects import with_threads_and_plugins
+from ..options import Count, LoadOptions, coerce, takes_options
 from ..tokenization.ids import encode, plain_backend, unknown_id
 from ..tokenization.learn import normalized
 from ..tokenization.words import PART_OF_A_CHARACTER, is_byte, spellings
@@ -70,7 +72,7 @@ class WordVectors(Result):
 
     def __init__(self, loaded: LanguageModel) -> None:
         if next(loaded.model.parameters(), None) is None:
-            raise UserError(f"{loaded.name} is an n-gram model, which has no vectors.")
+            raise UserError("{model} is an n-gram model, which has no vectors.", model=loaded.name)
         self.name = loaded.name
         self.tokenizer = loaded.tokenizer
         table = loaded.model.get_input_embeddings().weight.detach().cpu().float()
@@ -112,15 +114,26 @@ class WordVectors(Result):
         hint = did_you_mean(self._own_form(word), self.words)
         [ids] = encode(self.tokenizer, [f" {word}"])
         if unknown_id(self.tokenizer) in ids or len(ids) < 2:
-            return f"{self.name} has no vector for {word!r}: its corpus lacks that word, or has it too seldom.{hint}"
-        return f"{self.name} has no vector for {word!r}: it cuts that into {len(ids)} tokens, with a vector each.{hint}"
+            return Message(
+                "{name} has no vector for {word!r}: its corpus lacks that word, or has it too seldom.{hint}",
+                name=self.name,
+                word=word,
+                hint=hint,
+            )
+        return Message(
+            "{name} has no vector for {word!r}: it cuts that into {count} tokens, with a vector each.{hint}",
+            name=self.name,
+            word=word,
+            count=len(ids),
+            hint=hint,
+        )
 
     def row(self, word: str) -> int:
         form = self._known_form(word)
         if form is None:
             raise UserError(self._why_missing(word))
         if form != self._own_form(word):
-            log.warning("%s has no vector for %r, so %r stands for it.", self.name, word, form)
+            warn("{name} has no vector for {word!r}, so {form!r} stands for it.", name=self.name, word=word, form=form)
         return self.rows[form]
 
     def _words_in(self, text: str) -> list[str]:
@@ -131,9 +144,9 @@ class WordVectors(Result):
         known = [word for word in words if self._known_form(word)]
         reasons = [self._why_missing(word) for word in dict.fromkeys(words) if word not in known]
         if reasons and not known:
-            raise UserError(" ".join(reasons))
+            raise UserError(joined(reasons))
         for reason in reasons:
-            log.warning("%s", reason)
+            warn(reason)
         return known
 
     def nearest(self, query: str, count: int = 10) -> Neighbours:
@@ -184,11 +197,14 @@ def parse_sum(query: str) -> list[tuple[str, str]]:
     signs = parts[0::2]
     words = parts[1::2]
     if len(signs) != len(words) or any(sign not in ("+", "-") for sign in signs):
-        raise UserError(f"Cannot read {query!r}. Write a word, or words with + and - between them: roi - homme + femme")
+        raise UserError(
+            "Cannot read {query!r}. Write a word, or words with + and - between them: roi - homme + femme", query=query
+        )
     return list(zip(signs, words, strict=True))
 
 
 @takes_options
+@with_threads_and_plugins
 def word_vectors(model: ModelSource | WordVectors, *, options: LoadOptions) -> WordVectors:
     """The vectors of a model, ready for questions."""
     if isinstance(model, WordVectors):

@@ -16,13 +16,14 @@ import nbformat
 import psutil
 
 from ..common.errors import UserError, first_line
-from ..common.files import Location
-from ..common.language import Language
-from ..common.options import Positive, coerce
-from ..common.outputs import output_file
-from ..common.ownership import read_json
-from ..common.tables.writing import check_table_name, write_table
-from ..common.terminal import log, progress_bar
+from ..common.json_values import read_json
+from ..common.locations import Location
+from ..common.notes import warn
+from ..common.terminal import progress_bar
+from ..language import Language, Message
+from ..options import Positive, coerce
+from ..storage.outputs import output_file
+from ..tables.writing import check_table_name, write_table
 from .sources import CHAPTERS
 
 MOST_BYTES = 100_000_000  # of a notebook, with its pictures
@@ -61,9 +62,9 @@ def grade(folder: Location, *, out: Location = "marks.csv", timeout: float = 120
     with (
         output_file(out, inputs=notebooks, overwrite=overwrite) as scratch,
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as fonts,
-        progress_bar("Marking") as update,
+        progress_bar(Message("Marking")) as update,
     ):
-        log.warning("This runs the code of the students' notebooks with your rights. It is not a sandbox.")
+        warn("This runs the code of the students' notebooks with your rights. It is not a sandbox.")
         for notebook in notebooks:
             marks.append(_mark(notebook, notebook.relative_to(folder), timeout, fonts))
             update(len(marks) / len(notebooks), f"{len(marks)} / {len(notebooks)}")
@@ -74,14 +75,16 @@ def grade(folder: Location, *, out: Location = "marks.csv", timeout: float = 120
 def _notebooks_in(folder: Path) -> list[Path]:
     """Hidden files and folders hold no work: Jupyter's checkpoints are there, and a Mac's notes in an archive."""
     if not folder.is_dir():
-        raise UserError(f"{folder} is not a folder. Put the students' notebooks in one, and name it.")
+        raise UserError("{folder} is not a folder. Put the students' notebooks in one, and name it.", folder=folder)
     notebooks = []
     for path in sorted(folder.rglob("*")):
         is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
         if path.suffix.lower() == ".ipynb" and path.is_file() and not is_hidden:
             notebooks.append(path)
     if not notebooks:
-        raise UserError(f"{folder} holds no notebook (.ipynb). If the students' work is in an archive, unpack it.")
+        raise UserError(
+            "{folder} holds no notebook (.ipynb). If the students' work is in an archive, unpack it.", folder=folder
+        )
     return notebooks
 
 
@@ -113,7 +116,7 @@ def _mark(notebook: Path, name: Path, timeout: float, fonts: str) -> Mark:
 
 def _code_cells(notebook: Path) -> list[str]:
     if notebook.stat().st_size > MOST_BYTES:
-        raise UserError(f"it is larger than {MOST_BYTES // 10**6} MB")
+        raise UserError("it is larger than {most_bytes} MB", most_bytes=MOST_BYTES // 10**6)
     text = json.dumps(json.loads(notebook.read_bytes()))  # json finds the encoding, and drops an editor's BOM
     cells = nbformat.convert(nbformat.reader.reads(text), 4).cells
     return [cell.source.replace("\r\n", "\n") for cell in cells if cell.cell_type == "code"]

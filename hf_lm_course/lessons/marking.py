@@ -12,9 +12,9 @@ from pathlib import Path
 from types import CodeType
 
 from ..common.errors import first_line
-from ..common.files import write_text
 from ..exercises import EXERCISES
 from ..exercises.checking import judge
+from ..storage.writing import write_text
 
 SEED = 0  # every student gets the same inputs
 MOST_ERRORS = 3

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import nbformat
 
-from ..common.files import Location
-from ..common.language import Language
-from ..common.options import coerce
-from ..common.outputs import output_folder
+from ..common.locations import Location
+from ..language import Language
+from ..options import coerce
+from ..storage.outputs import output_folder
 from .sources import CHAPTERS
 
 

@@ -16,8 +16,8 @@ import jupytext
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from ..common.language import Language, say, speaking
 from ..exercises import EXERCISES
+from ..language import Language, current_language, say, speaking
 
 FRENCH_FOLLOWS = "<!-- fr -->"
 IN_BOTH_LANGUAGES = re.compile(r"⟦(.*?)\|(.*?)⟧")
@@ -75,18 +75,19 @@ def _code(source: str, solutions: bool) -> str:
         exercise = EXERCISES[found[1]]
         definition = exercise.solution_code if solutions else exercise.stub_code
         return f"{definition}\n\n\n{source}"
-    return IN_BOTH_LANGUAGES.sub(lambda both: say(both[1], both[2]), source)
+    return IN_BOTH_LANGUAGES.sub(lambda both: both[2] if current_language() == "fr" else both[1], source)
 
 
 def _prose(source: str) -> str:
     english, _, french = source.partition(FRENCH_FOLLOWS)
+    if current_language() == "en":
+        return english.strip()
     pieces = CODE_OR_FORMULA.split(french)
     pieces[::2] = [BREAKABLE_SPACE.sub("\N{NO-BREAK SPACE}", text) for text in pieces[::2]]
-    return say(english, "".join(pieces)).strip()
+    return "".join(pieces).strip()
 
 
 def _credit() -> str:
     return say(
-        '---\n\n*This chapter was written by a language model, after Julien Romero\'s lecture "Modèles de langage".*',
-        "---\n\n*Ce chapitre a été rédigé par un modèle de langage, d'après le cours de Julien Romero.*",
+        '---\n\n*This chapter was written by a language model, after Julien Romero\'s lecture "Modèles de langage".*'
     )

@@ -11,19 +11,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 from types import ModuleType
-from typing import TYPE_CHECKING
 
 import matplotlib
 import torch
 
-import hf_lm_course
-
+from .. import load, train
 from ..common.errors import UserError
-from ..common.language import Language, say
+from ..corpus.named import corpus_file
 from ..corpus.samples import generated_french, python_reference
-
-if TYPE_CHECKING:
-    from ..inference.loading import LanguageModel
+from ..inference.loading import LanguageModel
+from ..language import Language, Message, say
+from ..options.language import set_language
 
 QUICK_STEPS = 4
 QUICK_TEXTS = 1500
@@ -36,7 +34,7 @@ def is_quick() -> bool:
 
 def start(language: Language) -> None:
     """Set the language of the results and of the checks, the seed, and the size of the plots."""
-    hf_lm_course.set_language(language)
+    set_language(language)
     torch.manual_seed(0)
     matplotlib.rcParams.update({"figure.figsize": (7, 3.5), "figure.constrained_layout.use": True})
     # The libraries' own advice would bury the results.
@@ -71,7 +69,7 @@ def novels(megabytes: float = 2) -> tuple[list[str], list[str]]:
     training = _lines("corpus:french@train")
     held_out = training and _lines("corpus:french@valid")
     if not held_out:
-        _announce_stand_in(say("sentences from a toy grammar", "des phrases tirées d'une grammaire jouet"))
+        _announce_stand_in(Message("sentences from a toy grammar"))
         return _split(_toy_sentences())
     return _spread(training, megabytes * 1e6), _spread(held_out, HELD_OUT_BYTES)
 
@@ -81,23 +79,23 @@ def captions() -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
     rows = map(json.loads, _lines("corpus:multi30k-en-fr"))
     pairs = [(row["source"], row["target"]) for row in rows]
     if not pairs:
-        _announce_stand_in(say("sentences to write backwards", "des phrases à récrire à l'envers"))
+        _announce_stand_in(Message("sentences to write backwards"))
         pairs = [(text, " ".join(reversed(text.split()))) for text in _toy_sentences()]
     return _split(pairs)
 
 
-def pretrained(name: str, family: str = "causal") -> "LanguageModel":
+def pretrained(name: str, family: str = "causal") -> LanguageModel:
     """A model from the Hub. If it is out of reach, a tiny one of the same `family` is trained in its place."""
     if not is_quick():
         try:
-            return hf_lm_course.load(name)
+            return load(name)
         except UserError as error:
             print(error)
-    _announce_stand_in(say("a tiny model of Python's manual", "un tout petit modèle du manuel de Python"))
+    _announce_stand_in(Message("a tiny model of Python's manual"))
     texts = list(islice(python_reference(), QUICK_TEXTS if is_quick() else None))
     folder = f"models/stand-in-{family}"
-    hf_lm_course.train(texts, out=folder, model=family, preset="tiny", steps=steps(400), overwrite=True)
-    return hf_lm_course.load(folder)
+    train(texts, out=folder, model=family, preset="tiny", steps=steps(400), overwrite=True)
+    return load(folder)
 
 
 def _lines(corpus: str) -> list[str]:
@@ -105,7 +103,7 @@ def _lines(corpus: str) -> list[str]:
     if is_quick():
         return []
     try:
-        return hf_lm_course.corpus_file(corpus).read_text(encoding="utf-8").rstrip("\n").split("\n")
+        return corpus_file(corpus).read_text(encoding="utf-8").rstrip("\n").split("\n")
     except UserError as error:
         print(error)
         return []
@@ -129,8 +127,7 @@ def _spread(paragraphs: list[str], size: float) -> list[str]:
 def _announce_stand_in(stand_in: str) -> None:
     print(
         say(
-            f"Offline: using {stand_in} instead. The cells will run, but their results will not match the text.",
-            f"Hors ligne : on utilise à la place {stand_in}. Les cellules s'exécutent, mais leurs résultats ne "
-            "correspondront pas au texte.",
+            "Offline: using {stand_in} instead. The cells will run, but their results will not match the text.",
+            stand_in=stand_in,
         )
     )

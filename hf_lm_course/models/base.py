@@ -2,16 +2,17 @@
 
 import numbers
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import fields
 from pathlib import Path
 from types import UnionType
 from typing import Any, ClassVar, get_args, get_origin
 
-from torch import nn
+from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.utils import cached_file
 
+from .capabilities import Capabilities
 from .edits import blueprint, has_hooks
 from .parts import KNOWN_PARTS, Table, UsersPart, part_file, run_saved_part
 
@@ -37,8 +38,6 @@ class CourseConfig(PreTrainedConfig):
     auto_classes: ClassVar[dict[str, str]] = {}
     part_tables: ClassVar[tuple[Table, ...]] = ()  # those in which its settings choose
     depth_fields: ClassVar[tuple[str, ...]] = ("num_hidden_layers",)  # those that count its layers
-    has_attention: ClassVar[bool] = False
-    prefers_cpu: ClassVar[bool] = False
     _auto_class = "AutoConfig"
 
     format_version: int = FORMAT_VERSION
@@ -59,6 +58,9 @@ class CourseConfig(PreTrainedConfig):
         self.auto_map = dict(self.auto_classes)
         self.check()
         self.check_parts()
+
+    def capabilities(self) -> Capabilities:
+        return Capabilities()
 
     def check(self) -> None:
         """Fill in the derived fields, and raise a ValueError that names any impossible one."""
@@ -144,6 +146,13 @@ class CourseModel(PreTrainedModel):
         if self.config.user_parts or not type(self).__module__.startswith(f"{__package__}."):
             return False
         return not has_hooks(self) and blueprint(self) == self.as_built
+
+    def quick_step(self, cache: Any, length: int) -> Callable[[int, int], Tensor] | None:
+        """A quicker way to go on with the one text in `cache`, up to `length` tokens, if there is any.
+
+        It is a function from a token and its position to the next logits.
+        """
+        return None
 
     def initialize(self, module: nn.Module) -> None:
         """Give a module its starting weights, through `transformers.initialization`, which spares loaded ones."""

@@ -79,10 +79,6 @@ class CausalForCausalLM(NextTokenHead, TransformerPreTrainedModel):
         return is_usual and not self.training and self.is_as_built()
 
     def quick_step(self, cache: DynamicCache, length: int) -> Callable[[int, int], Tensor] | None:
-        """A quicker way to go on with the one text in `cache`, up to `length` tokens, if there is any.
-
-        It is a function from a token and its position to the next logits.
-        """
         if GraphStep.handles(self) and self.allows_quick_steps():
             return GraphStep(self, cache, min(length, self.config.max_position_embeddings))
         return None

@@ -12,6 +12,7 @@ from transformers.utils import can_return_tuple
 
 from .base import CourseConfig, CourseModel, Keywords
 from .beam_search import BeamSearch
+from .capabilities import Capabilities
 from .losses import IGNORE, summed_loss
 from .outputs import BackboneOutput, EncoderDecoderOutput, TranslationOutput, Wanted, find_wanted, with_aux_loss
 from .source import Source, TranslationCache
@@ -24,6 +25,9 @@ class EncoderDecoderConfig(CourseConfig):
     is_encoder_decoder: bool = True
     decoder_start_token_id: int | None = None  # BOS, unless it is given
     objective: str = "translation"
+
+    def capabilities(self) -> Capabilities:
+        return Capabilities(aligns=True, fills_gaps=self.objective == "span_corruption")
 
     def check(self) -> None:
         super().check()

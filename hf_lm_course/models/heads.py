@@ -7,7 +7,6 @@ from transformers.utils import can_return_tuple
 
 from .base import CourseModel, Keywords
 from .edits import is_plain_linear
-from .losses import IGNORE as IGNORE
 from .losses import SoftmaxSample, sampled_loss, summed_loss
 from .outputs import NextTokenOutput, SequenceClassOutput, passed_on, with_aux_loss
 from .versions import cache_argument, cache_of

@@ -5,6 +5,7 @@
 The config holds the config of each member, and one file holds all their weights, so the folder needs no other.
 """
 
+from .capabilities import Capabilities
 from .versions import SUPPORTED  # noqa: F401 (it comes first, to say which transformers to install)
 
 # isort: split
@@ -43,6 +44,10 @@ class MixtureConfig(CourseConfig):
     members: list[dict] | None = None  # the config of each
     weights: list[float] | None = None
     max_position_embeddings: int | None = None  # the shortest context of a member, if any has a limit
+
+    def capabilities(self) -> Capabilities:
+        reads_any_length = self.max_position_embeddings is None  # as RNNs and n-grams do
+        return Capabilities(can_learn_more=False, is_mixture=True, gives_log_probs=True, carries_state=reads_any_length)
 
     def check(self) -> None:
         super().check()
@@ -97,13 +102,10 @@ class MixtureForCausalLM(CourseModel, GenerationMixin):
     base_model_prefix = ""
     _auto_class = "AutoModelForCausalLM"
     _is_stateful = True
-    is_mixture = True
-    logits_are_log_probs = True
 
     def __init__(self, config: MixtureConfig) -> None:
         super().__init__(config)
         self.hold([build_member(member, config.user_parts or {}) for member in config.members or []])
-        self.carries_state = config.max_position_embeddings is None  # RNNs and n-grams read a text of any length
         self.generation_config = textbook_generation(config)
         self.post_init()
 
@@ -176,7 +178,7 @@ class MixtureForCausalLM(CourseModel, GenerationMixin):
         if cache is not None:
             cache.of_members[index] = cache_of(output)
         logits = output.logits[:, -last:, : self.config.vocab_size]  # a stock model may have spare rows
-        if getattr(member, "logits_are_log_probs", False):
+        if isinstance(member, CourseModel) and member.config.capabilities().gives_log_probs:
             return logits
         return logits.float().log_softmax(-1)
 

@@ -8,6 +8,7 @@ its parent is the node of the same n-gram less its last token, or -1. So the fir
 unigrams, each order follows the one before, and the children of a node are neighbours.
 """
 
+from .capabilities import Capabilities
 from .versions import SUPPORTED  # noqa: F401 (it comes first, to say which transformers to install)
 
 # isort: split
@@ -40,7 +41,6 @@ class NgramConfig(CourseConfig):
     model_type = "lm_course_ngram"
     family = "ngram"
     title = "An n-gram model"
-    prefers_cpu = True  # it searches and gathers, and multiplies nothing
     auto_classes = {
         "AutoConfig": "ngram.NgramConfig",
         "AutoModel": "ngram.NgramForCausalLM",
@@ -54,6 +54,12 @@ class NgramConfig(CourseConfig):
     # What counting found: how many n-grams of each order, and Kneser-Ney's three discounts for each.
     ngram_counts: list[int] | None = None
     discounts: list[list[float]] | None = None
+
+    def capabilities(self) -> Capabilities:
+        """It searches and gathers, and multiplies nothing, so a GPU would not help."""
+        return Capabilities(
+            can_learn_more=False, is_counted=True, gives_log_probs=True, prefers_cpu=True, reach=self.order
+        )
 
     def check(self) -> None:
         super().check()
@@ -89,7 +95,6 @@ class NgramForCausalLM(CourseModel, GenerationMixin):
     _auto_class = "AutoModelForCausalLM"
     _keep_in_fp32_modules_strict = ["log_probs", "backoffs"]
     # An imported ARPA file need not sum to 1, and is scored as written.
-    logits_are_log_probs = True
 
     def __init__(self, config: NgramConfig) -> None:
         super().__init__(config)

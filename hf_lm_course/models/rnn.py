@@ -1,5 +1,6 @@
 """Recurrent networks: P(w_k | w_1 ... w_k-1) is read off a state h that sums up the past. See cells.py."""
 
+from .capabilities import Capabilities
 from .versions import SUPPORTED  # noqa: F401 (it comes first, to say which transformers to install)
 
 # isort: split
@@ -28,6 +29,9 @@ class RNNConfig(RecurrentConfig):
         "AutoModel": "rnn.RNNModel",
         "AutoModelForCausalLM": "rnn.RNNForCausalLM",
     }
+
+    def capabilities(self) -> Capabilities:
+        return Capabilities(carries_state=True)
 
 
 class RNNPreTrainedModel(RecurrentPreTrainedModel):
@@ -80,7 +84,6 @@ class RNNModel(RNNPreTrainedModel):
 
 class RNNForCausalLM(NextTokenHead, RNNPreTrainedModel):
     config_class = RNNConfig
-    carries_state = True  # its cache sums up a text of any length
     _is_stateful = True
 
     def __init__(self, config: PreTrainedConfig) -> None:

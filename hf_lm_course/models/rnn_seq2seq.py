@@ -3,6 +3,9 @@
 How the third looks back at the source is in alignment.py.
 """
 
+from dataclasses import replace
+
+from .capabilities import Capabilities
 from .versions import SUPPORTED  # noqa: F401 (it comes first, to say which transformers to install)
 
 # isort: split
@@ -26,7 +29,6 @@ class RNNSeq2SeqConfig(EncoderDecoderConfig, RecurrentConfig):
     model_type = "lm_course_rnn_seq2seq"
     family = "rnn-seq2seq"
     title = "A recurrent encoder-decoder"
-    has_attention = True
     auto_classes = {
         "AutoConfig": "rnn_seq2seq.RNNSeq2SeqConfig",
         "AutoModel": "rnn_seq2seq.RNNSeq2SeqModel",
@@ -35,6 +37,9 @@ class RNNSeq2SeqConfig(EncoderDecoderConfig, RecurrentConfig):
 
     attention: str = "additive"
     max_position_embeddings: int = 128  # it has no positions, but this is the longest text that it has learnt from
+
+    def capabilities(self) -> Capabilities:
+        return replace(super().capabilities(), aligns=self.attention != "none")
 
     def check(self) -> None:
         super().check()

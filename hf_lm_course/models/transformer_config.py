@@ -14,7 +14,6 @@ MOST_EXPERTS = 1024
 
 class TransformerConfig(CourseConfig):
     is_causal: ClassVar[bool]
-    has_attention = True
     part_tables = (ACTIVATIONS, NORMS, POSITIONS, ATTENTIONS, MLPS)
 
     hidden_size: int = 128

@@ -7,6 +7,7 @@ single word's vector h. With u the output vectors, the loss of a target t is
     negative sampling   -log sigmoid(u_t . h) - sum of log sigmoid(-u_n . h) over noise words n
 """
 
+from .capabilities import Capabilities
 from .versions import SUPPORTED  # noqa: F401 (it comes first, to say which transformers to install)
 
 # isort: split
@@ -29,7 +30,6 @@ class Word2VecConfig(CourseConfig):
     model_type = "lm_course_word2vec"
     family = "word2vec"
     title = "A Word2Vec model"
-    prefers_cpu = True  # where its kernel runs, which learns far better vectors than batches do
     auto_classes = {
         "AutoConfig": "word2vec.Word2VecConfig",
         "AutoModel": "word2vec.Word2VecModel",
@@ -42,6 +42,10 @@ class Word2VecConfig(CourseConfig):
     negatives: int = 5
     min_count: int = 5
     subsample: float = 1e-4
+
+    def capabilities(self) -> Capabilities:
+        """Its kernel runs on the CPU, and learns far better vectors than batches do."""
+        return Capabilities(can_learn_more=False, counts_tokens=True, prefers_cpu=True, reach=self.window)
 
     def check(self) -> None:
         super().check()

@@ -1,1 +1,1 @@
-"""Jobs that combine the layers below: comparing, sizing, fine-tuning, correcting and rescoring."""
+"""Training, for any task. `pipeline.py` runs the steps, and a task supplies what is its own."""

@@ -3,12 +3,20 @@
 Its settings are in its record. What is not there is told by the record's `defaults`, which is 1 where it is missing.
 """
 
+import json
 import random
 from dataclasses import replace
 from typing import TypeVar
 
-from ..common.files import Json
-from ..common.options import RecipeOptions
+from ..common.errors import UserError
+from ..common.json_values import Json, read_json
+from ..common.locations import public_name
+from ..common.notes import warn
+from ..inference.loading import LanguageModel
+from ..options import RecipeOptions
+from ..tokenization.ids import copy_backend
+from ..training.identity import model_identity
+from ..training.run import Run
 
 DEFAULTS = 2
 SPLIT_SEED = 0
@@ -50,3 +58,24 @@ def learnt_whole(new_weights: set[str], record: Json) -> set[str]:
     if defaults_of(record) > 1:
         return new_weights
     return {name for name in new_weights if name.startswith(("classifier.", "score."))}
+
+
+def base_identity(base: LanguageModel, run: Run) -> Json:
+    """What must be the same in the base model for `run` to resume."""
+    identity = model_identity(base)
+    saved = run.record.get("identity", {})
+    if "model" not in saved:
+        return identity
+
+    # Some stored runs know only the base model's name. If such a run saved a model, its vocabulary can be checked too.
+    identity["model"] = public_name(base.name)
+    saved_tokenizer = read_json(run.folder / "tokenizer.json")
+    if not saved_tokenizer:
+        warn("This run knows its base model by name only. Be sure that {model} has not changed since.", model=base.name)
+    elif saved_tokenizer["model"]["vocab"] != json.loads(copy_backend(base.tokenizer).to_str())["model"]["vocab"]:
+        raise UserError(
+            "Cannot resume {out}: {model} has another tokenizer than it had. Use another --out.",
+            out=run.out,
+            model=base.name,
+        )
+    return identity

@@ -7,21 +7,24 @@ import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from accelerate.tracking import LOGGER_TYPE_TO_CLASS
 
-from ..common.devices import pick_device, seeded
 from ..common.errors import UserError, did_you_mean
-from ..common.files import Json, public_name
-from ..common.options import PairsOptions, TrainOptions
-from ..common.outputs import model_file_names, output_folder
-from ..common.ownership import own_files
-from ..common.swap import refuse_users_files
+from ..common.json_values import Json
+from ..common.locations import public_name
 from ..corpus.named import is_named
+from ..drawing.charts import save_figure
+from ..drawing.experiments import tracked_chart
 from ..evaluation.pairs import PairsResult, judge_pairs, pairs_by_phenomenon
-from ..formats.folder import write_model
+from ..formats.folder import Card, write_model
 from ..inference.loading import LanguageModel
+from ..language import Message
+from ..machine.devices import pick_device, seeded
+from ..options import PairsOptions, TrainOptions
+from ..storage.outputs import model_file_names, output_folder
+from ..storage.ownership import own_files
+from ..storage.swap import refuse_users_files
 from ..training.run import Run, read_metrics
 from ..training.runtime import Tensors
 
@@ -48,8 +51,12 @@ def tracked_pairs(options: TrainOptions) -> list[str]:
     sources = [value for value in dict.fromkeys(options.track) if value not in TRACKER_NAMES]
     for source in sources:
         if not (os.path.exists(source) or is_named(source)):
-            hint = did_you_mean(source, TRACKER_NAMES) or f" The trackers are {', '.join(LOGGER_TYPE_TO_CLASS)}."
-            raise UserError(f"There is no tracker {source!r}, and no file of pairs by that name.{hint}")
+            hint = did_you_mean(source, TRACKER_NAMES) or Message(
+                " The trackers are {trackers}.", trackers=", ".join(LOGGER_TYPE_TO_CLASS)
+            )
+            raise UserError(
+                "There is no tracker {source!r}, and no file of pairs by that name.{hint}", source=source, hint=hint
+            )
     return sources
 
 
@@ -57,7 +64,9 @@ def checked_callbacks(callbacks: Callback | Iterable[Callback]) -> list[Callback
     listed = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
     for callback in listed:
         if not callable(callback):
-            raise UserError(f"A callback is a function that takes a snapshot of the run, not {callback!r}.")
+            raise UserError(
+                "A callback is a function that takes a snapshot of the run, not {callback!r}.", callback=callback
+            )
     return listed
 
 
@@ -135,21 +144,16 @@ class Watcher:
         name = f"step-{entry['step']:06}"
         self.run.update(keep_every=self.keep_every, kept=sorted({*self.run.record.get("kept", []), name}))
         with output_folder(self.run.folder / name, overwrite=True) as scratch:
-            write_model(loaded, scratch, f"{self.origin}, as it was at step {entry['step']}", {"Training": entry})
+            write_model(loaded, scratch, Card(f"{self.origin}, as it was at step {entry['step']}", {"Training": entry}))
 
     def conclude(self, step: int) -> Json:
         """Draw the curves, and give their values at the step whose weights the run saves."""
-        curves: dict[str, list[tuple[float, float]]] = {}
-        at_that_step = {}
-        for entry in read_metrics(self.run.folder) if self.run.writes else []:
-            for name, value in entry.items():
-                if name not in LOOP_METRICS and not name.startswith(BY_PHENOMENON):
-                    curves.setdefault(name, []).append((entry["tokens"], value))
-                    if entry["step"] == step:
-                        at_that_step[name] = value
-        if curves:
-            _draw(curves, self.run.folder / "tracked.png", logarithmic=self.keep_every == "log")
-        return at_that_step
+        history = read_metrics(self.run.folder)
+        logged = dict.fromkeys(name for entry in history for name in entry)
+        tracked = [name for name in logged if name not in LOOP_METRICS and not name.startswith(BY_PHENOMENON)]
+        if tracked:
+            save_figure(tracked_chart(history, tracked, self.keep_every == "log"), self.run.folder / "tracked.png")
+        return {name: entry[name] for entry in history if entry["step"] == step for name in tracked if name in entry}
 
 
 def _as_metrics(returned: object) -> Json:
@@ -158,18 +162,13 @@ def _as_metrics(returned: object) -> Json:
     metrics = {}
     for name, value in returned.items():
         if name in LOOP_METRICS:
-            raise UserError(f"A callback returned {name!r}, which the run logs itself. Choose another name.")
+            raise UserError("A callback returned {name!r}, which the run logs itself. Choose another name.", name=name)
         try:
             number = float(value)
         except (TypeError, ValueError):
-            raise UserError(f"A callback returned {value!r} for {name!r}, and a metric is a number.") from None
+            raise UserError(
+                "A callback returned {value!r} for {name!r}, and a metric is a number.", value=value, name=name
+            ) from None
         if math.isfinite(number):
             metrics[str(name)] = number
     return metrics
-
-
-def _draw(curves: dict[str, list[tuple[float, float]]], path: Path, logarithmic: bool) -> None:
-    from ..explain.charts import save_figure  # importing Matplotlib takes a while
-    from ..explain.experiment_charts import tracked_chart
-
-    save_figure(tracked_chart(curves, logarithmic), path)

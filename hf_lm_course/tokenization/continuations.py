@@ -28,7 +28,9 @@ def _tokens_with_no_space_before(tokenizer: PreTrainedTokenizerBase, text: str) 
         gained_a_space = tokens and starts_with_space(tokenizer)[tokens[0].id] and not text[:1].isspace()
         if is_word_level(tokenizer) or not gained_a_space:
             return tokens
-    raise UserError(f"This tokenizer cannot start a token at {text[:20]!r}. End the context where a word ends.")
+    raise UserError(
+        "This tokenizer cannot start a token at {text!r}. End the context where a word ends.", text=text[:20]
+    )
 
 
 def split_continuation(tokenizer: PreTrainedTokenizerBase, context: str, text: str) -> tuple[list[Token], list[Token]]:

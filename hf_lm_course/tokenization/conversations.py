@@ -27,7 +27,7 @@ SOME_REPLY = "\ufdd1"
 SOME_QUESTION = "\ufdd2"
 
 
-class Message(TypedDict):
+class ChatMessage(TypedDict):
     role: str
     content: str
     weight: NotRequired[float]  # 0 marks a reply that the model reads, and does not learn
@@ -84,7 +84,7 @@ def _flagged_tokenizer(tokenizer: PreTrainedTokenizerBase) -> FlaggedTokenizer:
     return FlaggedTokenizer(tokenizer)
 
 
-def _render(tokenizer: PreTrainedTokenizerBase, messages: Sequence[Message], awaiting_answer: bool) -> str:
+def _render(tokenizer: PreTrainedTokenizerBase, messages: Sequence[ChatMessage], awaiting_answer: bool) -> str:
     """The conversation as one text, with a flag on each special token that the template wrote.
 
     Flags are swapped in the messages and then in the whole text, so those that were typed end up with none.
@@ -99,11 +99,13 @@ def _render(tokenizer: PreTrainedTokenizerBase, messages: Sequence[Message], awa
             add_generation_prompt=awaiting_answer,
         )
     except Exception as error:  # a template may raise anything, for instance when the roles do not alternate
-        raise UserError(f"The model's chat template refuses this conversation: {first_line(error)}") from None
+        raise UserError(
+            "The model's chat template refuses this conversation: {reason}", reason=first_line(error)
+        ) from None
     return swap_flags(text)
 
 
-def _require_plain_text(messages: Sequence[Message]) -> None:
+def _require_plain_text(messages: Sequence[ChatMessage]) -> None:
     for message in messages:
         require_unicode(message["content"])
         if FLAG in message["content"]:
@@ -112,9 +114,9 @@ def _require_plain_text(messages: Sequence[Message]) -> None:
 
 def _around_a_reply(tokenizer: PreTrainedTokenizerBase) -> tuple[str, str]:
     """What the template writes from its prompt to a reply, and from the reply to the next message."""
-    question: Message = {"role": "user", "content": "?"}
-    reply: Message = {"role": "assistant", "content": SOME_REPLY}
-    next_question: Message = {"role": "user", "content": SOME_QUESTION}
+    question: ChatMessage = {"role": "user", "content": "?"}
+    reply: ChatMessage = {"role": "assistant", "content": SOME_REPLY}
+    next_question: ChatMessage = {"role": "user", "content": SOME_QUESTION}
     before, _, after = _render(tokenizer, [question, reply, next_question], True).partition(SOME_REPLY)
     prompt = _render(tokenizer, [question], True)
     opening = before[len(prompt) :] if before.startswith(prompt) else ""
@@ -132,7 +134,7 @@ def reply_frame(tokenizer: PreTrainedTokenizerBase) -> ReplyFrame:
 
 
 def _content_span(
-    tokenizer: PreTrainedTokenizerBase, messages: Sequence[Message], index: int, text: str, awaiting_answer: bool
+    tokenizer: PreTrainedTokenizerBase, messages: Sequence[ChatMessage], index: int, text: str, awaiting_answer: bool
 ) -> tuple[int, int]:
     """Where a message stands in `text`. A template may trim or rewrite it, so this looks at what changes without it."""
     changed = list(messages)
@@ -144,7 +146,7 @@ def _content_span(
 
 
 def _reply_spans(
-    tokenizer: PreTrainedTokenizerBase, messages: Sequence[Message], text: str, awaiting_answer: bool
+    tokenizer: PreTrainedTokenizerBase, messages: Sequence[ChatMessage], text: str, awaiting_answer: bool
 ) -> list[tuple[int, int]]:
     """All that the model would have to write for each reply that is learnt: from the prompt to the end of the turn."""
     replies = [index for index, message in enumerate(messages) if _is_learnt(message)]
@@ -166,11 +168,11 @@ def _reply_spans(
     return spans
 
 
-def _is_learnt(message: Message) -> bool:
+def _is_learnt(message: ChatMessage) -> bool:
     return message["role"] == "assistant" and message.get("weight", 1) != 0
 
 
-def chat_prompt_ids(tokenizer: PreTrainedTokenizerBase, messages: Sequence[Message]) -> list[int]:
+def chat_prompt_ids(tokenizer: PreTrainedTokenizerBase, messages: Sequence[ChatMessage]) -> list[int]:
     """The ids after which the model is to reply."""
     _require_plain_text(messages)
     ids, _ = _flagged_tokenizer(tokenizer).encode(_render(tokenizer, messages, True))
@@ -178,7 +180,7 @@ def chat_prompt_ids(tokenizer: PreTrainedTokenizerBase, messages: Sequence[Messa
 
 
 def conversation_ids(
-    tokenizer: PreTrainedTokenizerBase, messages: Sequence[Message], awaiting_answer: bool
+    tokenizer: PreTrainedTokenizerBase, messages: Sequence[ChatMessage], awaiting_answer: bool
 ) -> tuple[list[int], list[bool]]:
     """The ids, and which of them are to be learnt: the assistant's words, and what ends its turn.
 

@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 from transformers import PreTrainedTokenizerBase
 
 from ..common.arrays import Indices
-from .ids import encode, per_tokenizer
+from .ids import encode, kind_of, per_tokenizer
 
 WHITE_SPACE = [character for character in map(chr, range(0x3001)) if character.isspace()]
 
@@ -26,7 +26,7 @@ def _any_of(characters: list[str]) -> str:
 
 def bytes_read(tokenizer: PreTrainedTokenizerBase, texts: pa.Array | pa.ChunkedArray) -> Indices:
     """Of each text, less the characters that are deleted, and the spare spaces if any run of them reads as one."""
-    if not hasattr(tokenizer, "kind"):  # ours delete nothing else
+    if not kind_of(tokenizer):  # ours delete nothing else
         characters = sorted({character for text in texts for character in set(text.as_py())} - set(WHITE_SPACE))
         if deleted := _vanishing(tokenizer, characters, "a", "a"):
             texts = pc.replace_substring_regex(texts, _any_of(deleted), "")

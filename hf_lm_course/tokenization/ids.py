@@ -15,10 +15,10 @@ from tokenizers import Tokenizer, models, processors
 from transformers import PreTrainedTokenizerBase
 
 from ..common.arrays import Flags, Ids, Indices
-from ..common.cache import cache_folder, entry_lock, is_cached, new_entries
 from ..common.errors import UserError, require_unicode
 from ..corpus import Corpus
 from ..corpus.documents import batched, cut
+from ..storage.cache import cache_folder, entry_lock, is_cached, new_entries
 from .chunks import ChunkNumbering, Rows, flatten, one_ahead
 
 Derived = TypeVar("Derived")
@@ -30,7 +30,9 @@ def boundaries(tokenizer: PreTrainedTokenizerBase) -> tuple[int, int]:
     """The ids that open and close a document. BERT has CLS and SEP, and a model with no BOS starts from its EOS."""
     end = tokenizer.sep_token_id if tokenizer.eos_token_id is None else tokenizer.eos_token_id
     if end is None:
-        raise UserError(f"The tokenizer of {tokenizer.name_or_path} has no token for the end of a text.")
+        raise UserError(
+            "The tokenizer of {name_or_path} has no token for the end of a text.", name_or_path=tokenizer.name_or_path
+        )
     for start in (tokenizer.bos_token_id, tokenizer.cls_token_id):
         if start is not None:
             return start, end
@@ -55,9 +57,19 @@ def frame_as_source(tokenizer: PreTrainedTokenizerBase) -> None:
     tokenizer.chat_template = "{{ bos_token or eos_token }}{{ messages[-1]['content'] }}{{ eos_token }}"
 
 
+def kind_of(tokenizer: PreTrainedTokenizerBase) -> str | None:
+    """char, word, whitespace or bpe for one of ours, and None for any other."""
+    return getattr(tokenizer, "kind", None)
+
+
+def has_backend(tokenizer: PreTrainedTokenizerBase) -> bool:
+    """Most have a tokenizer.json. Marian's has a SentencePiece model for each language instead."""
+    return hasattr(tokenizer, "backend_tokenizer")
+
+
 def is_word_level(tokenizer: PreTrainedTokenizerBase) -> bool:
     """Whether it is one of ours whose tokens are whole words."""
-    return hasattr(tokenizer, "kind") and isinstance(tokenizer.backend_tokenizer.model, models.WordLevel)
+    return kind_of(tokenizer) is not None and isinstance(tokenizer.backend_tokenizer.model, models.WordLevel)
 
 
 def unknown_id(tokenizer: PreTrainedTokenizerBase) -> int | None:
@@ -73,7 +85,7 @@ def is_lossy(tokenizer: PreTrainedTokenizerBase, texts: Iterable[str]) -> bool:
 
     if confuses("l'é a", "l'é  a", "L'é a"):
         return True
-    normalizer = tokenizer.backend_tokenizer.normalizer if hasattr(tokenizer, "backend_tokenizer") else None
+    normalizer = tokenizer.backend_tokenizer.normalizer if has_backend(tokenizer) else None
     if normalizer is None or not confuses("l'é a", "l’é a", "l'e\u0301 a", "l'é\u00a0a"):
         return False
     pieces = (piece for text in texts for piece in cut(text, PIECE_CHARACTERS))
@@ -81,8 +93,10 @@ def is_lossy(tokenizer: PreTrainedTokenizerBase, texts: Iterable[str]) -> bool:
 
 
 def _backend_of(tokenizer: PreTrainedTokenizerBase) -> Tokenizer:
-    if not hasattr(tokenizer, "backend_tokenizer"):
-        raise UserError(f"{tokenizer.name_or_path} has no tokenizer.json, which is needed here.")
+    if not has_backend(tokenizer):
+        raise UserError(
+            "{name_or_path} has no tokenizer.json, which is needed here.", name_or_path=tokenizer.name_or_path
+        )
     return tokenizer.backend_tokenizer
 
 

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 from tokenizers import Tokenizer, pre_tokenizers, trainers
 
-from ..common.cache import cache_folder, entry_lock, is_cached, new_entries
 from ..common.errors import UserError
-from ..common.terminal import log
+from ..common.notes import inform, warn
 from ..corpus import Corpus
 from ..corpus.documents import batched, cut
 from ..models import CourseTokenizer
+from ..storage.cache import cache_folder, entry_lock, is_cached, new_entries
 from .build import DEFAULT_BPE_SIZE, KINDS, TokenizerKind, assemble, backend, wrap
 from .chunks import ChunkNumbering, one_ahead
 from .folding import Folds
@@ -44,7 +44,11 @@ def learn_tokenizer(
     vocab_size = vocab_size or KINDS[kind].default_size
     reserved = len(KINDS[kind].reserved_tokens)
     if vocab_size is not None and vocab_size <= reserved:
-        raise UserError(f"--vocab-size must be above {reserved}: a {kind} tokenizer reserves that many ids.")
+        raise UserError(
+            "--vocab-size must be above {reserved}: a {kind} tokenizer reserves that many ids.",
+            reserved=reserved,
+            kind=kind,
+        )
     room = None if vocab_size is None else vocab_size - reserved
 
     splitter = backend(kind, folds)
@@ -54,7 +58,7 @@ def learn_tokenizer(
     with entry_lock(path.name):
         if is_cached(path.name):
             return wrap(Tokenizer.from_file(str(path)), kind, masked)
-        log.info("Learning a %s vocabulary from %s.", kind, corpus.name)
+        inform("Learning a {kind} vocabulary from {corpus}.", kind=kind, corpus=corpus.name)
         tokens, merges = _learn(corpus, KINDS[kind], splitter, room, min_count, least_pair_count)
         tokenizer = assemble(kind, tokens, merges, folds)
         tokenizer.pre_tokenizer = cutter or tokenizer.pre_tokenizer
@@ -70,7 +74,11 @@ def _learn(
     if not kind.spells:
         words = most_frequent(count_words(corpus, splitter), room, min_count)
         if not words:
-            raise UserError(f"No word of {corpus.name} occurs {min_count} times. Use more text, or --set min_count=1.")
+            raise UserError(
+                "No word of {corpus} occurs {min_count} times. Use more text, or --set min_count=1.",
+                corpus=corpus.name,
+                min_count=min_count,
+            )
         return words, []
     alphabet = most_frequent(count_characters(corpus, splitter), room)
     if not kind.merges or room is None:
@@ -143,7 +151,7 @@ def _learn_merges(
     corpus: Corpus, splitter: Tokenizer, alphabet: list[str], room: int, least_pair_count: int
 ) -> list[tuple[str, str]]:
     if room == len(alphabet):
-        log.warning("The characters fill the vocabulary, and leave no room for merges. Raise --vocab-size.")
+        warn("The characters fill the vocabulary, and leave no room for merges. Raise --vocab-size.")
         return []
     cut_long_words(splitter)
     # The trainer reserves memory for its whole vocabulary, and a corpus has fewer merges than bytes.

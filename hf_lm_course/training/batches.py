@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..common.arrays import Indices
-from ..models.heads import IGNORE
+from ..models.losses import IGNORE
 
 # Arrays with the same number of rows. All but "targets" are arguments of the model, "input_ids" among them.
 Batch = dict[str, np.ndarray]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..common.options import BUDGETS, RunOptions
+from ..options import BUDGETS, RunOptions
 from .run import Run
 
 

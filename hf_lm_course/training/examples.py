@@ -11,7 +11,7 @@ from torch import Tensor
 from ..common.arrays import Indices
 from ..inference.causal_scores import batches_by_length
 from ..inference.loading import LanguageModel
-from ..models.heads import IGNORE
+from ..models.losses import IGNORE
 from .batches import Batch, Shuffler, to_tensors
 from .objectives import Objective
 

@@ -5,10 +5,10 @@ import json
 
 from transformers import PreTrainedTokenizerBase
 
-from ..common.files import Json
+from ..common.json_values import Json
 from ..inference.integrity import WEIGHTS_HASH, weights_fingerprint
 from ..inference.loading import LanguageModel
-from ..tokenization.ids import copy_backend, plain_backend
+from ..tokenization.ids import copy_backend, kind_of, plain_backend
 
 # Where a model was kept, and by which version of a library, changes nothing in what it computes.
 INCIDENTAL_FIELDS = ("_name_or_path", "transformers_version", "auto_map", "architectures", "dtype")
@@ -29,9 +29,9 @@ def tokenizer_fingerprint(tokenizer: PreTrainedTokenizerBase) -> str:
 
 
 def tokenizer_identity(tokenizer: PreTrainedTokenizerBase) -> Json:
-    """The vocabulary has an entry of its own, which is all that the runs of release 1 hold."""
+    """The vocabulary has an entry of its own, as some stored runs hold only that."""
     vocabulary_hash = fingerprint(repr(sorted(plain_backend(tokenizer).get_vocab().items())))
-    kind = getattr(tokenizer, "kind", "reused")
+    kind = kind_of(tokenizer) or "reused"
     return {
         "tokenizer": f"{kind} with hash {vocabulary_hash}",
         "the hash of the tokenizer's rules": tokenizer_fingerprint(tokenizer),

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.distributed.checkpoint import state_dict as full_state
 from transformers import PreTrainedModel
 
-from ..common.devices import set_seed
 from ..common.errors import UserError
+from ..machine.devices import set_seed
 from ..models.versions import enable_checkpointing
 from .averaging import WeightAverage
 from .batches import Batch, count_targets

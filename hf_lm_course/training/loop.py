@@ -9,18 +9,17 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Protocol
 
-from ..common.devices import seeded
 from ..common.errors import Diverged
-from ..common.files import Json
-from ..common.memory import reusing_freed_memory
-from ..common.terminal import log, progress_bar
-from ..common.threads import using_threads
-from ..common.waiting import giving_way
+from ..common.json_values import Json
+from ..common.notes import inform
+from ..common.terminal import progress_bar
+from ..language import Message, joined
+from ..machine.devices import seeded
 from .budget import Budget
 from .learner import Learner, StepResult
 from .optimizer import rate_factor
 from .run import Run
-from .runtime import Runtime, Tensors, tensor_float32
+from .runtime import Runtime, Tensors
 from .settings import TrainingSettings
 
 SECONDS_BETWEEN_CHECKPOINTS = 120
@@ -122,12 +121,13 @@ class Loop:
         """Train until the budget is spent, the run only gets worse, or it is interrupted."""
         self.resume()
         first_step = self.progress.step
-        with self.tuned_machine(), self.runtime.trackers.tracking(asdict(self.settings)):
+        # The learner seeds each step itself. The caller gets her own random numbers back.
+        with seeded(0, self.runtime.device), self.runtime.training(self.settings):
             if self.observer and first_step == 0:
                 self.log(self.position(), observe=True)
             self.take_steps()
         if self.spent() < 1 and self.only_gets_worse() and self.run.writes:
-            log.info("The validation loss only gets worse, so the run stops here.")
+            inform("The validation loss only gets worse, so the run stops here.")
 
         progress = self.progress
         interrupted = not self.is_over()
@@ -146,28 +146,15 @@ class Loop:
             self.learner.restore(tensors["weights"], tensors["extra"])
             self.best_weights = tensors["best"]
             self.progress = Progress(**progress)
-            log.info("Resuming from step %d.", self.progress.step)
+            inform("Resuming from step {step}.", step=self.progress.step)
         self.run.rewind_metrics(self.progress.step if checkpoint else -1)
-
-    @contextmanager
-    def tuned_machine(self) -> Iterator[None]:
-        """Settings that make training quick. The caller gets its own back, and its random numbers too."""
-        device = self.runtime.device
-        with ExitStack() as stack:
-            stack.enter_context(seeded(0, device))  # the learner seeds its steps itself
-            stack.enter_context(using_threads(self.settings.threads))
-            stack.enter_context(giving_way())
-            stack.enter_context(reusing_freed_memory())
-            if device.type == "cuda" and self.settings.mixed_precision != "no":
-                stack.enter_context(tensor_float32())
-            yield
 
     def take_steps(self) -> None:
         progress = self.progress
         recorded_at = progress.seconds
         saved_at = progress.seconds
         stop = False
-        with deferred_interrupts() as interrupt, progress_bar("Training", self.run.writes) as show:
+        with deferred_interrupts() as interrupt, progress_bar(Message("Training"), self.run.writes) as show:
             origin = time.perf_counter() - progress.seconds
             while not (self.is_over() or stop):
                 before = self.spent()
@@ -298,21 +285,25 @@ class Loop:
     def diverged(self, loss: float) -> Diverged:
         shown = "NaN" if math.isnan(loss) else f"{loss:.3g}"
         return Diverged(
-            f"Training diverged in {self.run.out}: the loss is {shown} at step {self.progress.step}. "
-            f"Lower learning_rate (now {self.settings.learning_rate:g}) with --set, and add --overwrite."
+            "Training diverged in {out}: the loss is {shown} at step {step}. Lower learning_rate (now "
+            "{learning_rate:g}) with --set, and add --overwrite.",
+            out=self.run.out,
+            shown=shown,
+            step=self.progress.step,
+            learning_rate=self.settings.learning_rate,
         )
 
     def summary(self, spent: float) -> str:
         progress = self.progress
         parts = []
         if progress.train_loss is not None:
-            parts.append(f"loss {progress.train_loss:.3f}")
+            parts.append(Message("loss {loss:.3f}", loss=progress.train_loss))
         if self.latest_validation is not None:
-            parts.append(f"valid {self.latest_validation:.3f}")
-        parts.append(f"{progress.tokens / progress.seconds:,.0f} tokens/s")
+            parts.append(Message("valid {loss:.3f}", loss=self.latest_validation))
+        parts.append(Message("{speed:,.0f} tokens/s", speed=progress.tokens / progress.seconds))
         minutes, seconds = divmod(round(progress.seconds * (1 - spent) / spent), 60)
-        parts.append(f"{minutes}:{seconds:02} left")
-        return "  ".join(parts)
+        parts.append(Message("{minutes}:{seconds:02} left", minutes=minutes, seconds=seconds))
+        return joined(parts, "  ")
 
     def save(self) -> None:
         weights = self.learner.weights()

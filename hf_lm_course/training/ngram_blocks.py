@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..common.arrays import Floats, Ids, Indices
-from ..common.spill import Spill, Spilled
+from ..storage.spill import Spill, Spilled
 from ..tokenization.ids import TokenStream
 
 NO_TOKEN = -1

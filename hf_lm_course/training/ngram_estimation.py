@@ -12,9 +12,10 @@ import numpy as np
 import torch
 
 from ..common.arrays import Flags, Floats, Indices
-from ..common.memory import memory_in_use, require_disk, require_memory, total_memory
-from ..common.spill import Spill, Spilled
+from ..language import Message
+from ..machine.memory import memory_in_use, require_disk, require_memory, total_memory
 from ..models.ngram import NgramConfig
+from ..storage.spill import Spill, Spilled
 from ..tokenization.ids import TokenStream
 from .ngram_blocks import STRETCH_IN_BLOCKS, Blocks, assign_blocks
 from .ngram_counts import count_levels
@@ -146,9 +147,9 @@ def logarithm(probabilities: Floats) -> Floats:
         return np.log(probabilities)
 
 
-def threads_that_fit(bytes_for_each: int, work: str, memory: int | None) -> int:
+def threads_that_fit(bytes_for_each: int, work: Message, memory: int | None) -> int:
     in_use = memory_in_use()
-    require_memory(in_use + bytes_for_each, work, "Lower the order, or use less text.", cap=memory)
+    require_memory(in_use + bytes_for_each, work, Message("Lower the order, or use less text."), cap=memory)
     room = (total_memory(cap=memory) - in_use) // bytes_for_each
     return max(1, min(torch.get_num_threads(), room))
 
@@ -164,8 +165,9 @@ def count_ngrams(
     largest_block = int(np.bincount(block_of_token, weights=token_counts).max())
     most_places = max(largest_block, min(len(stream), STRETCH_IN_BLOCKS * block_size))
 
-    work = f"Counting the {config.order}-grams of {len(stream):,} tokens"
-    require_memory(10_000 * config.order, work, "Lower the order.", cap=memory)  # even an empty level costs something
+    work = Message("Counting the {order}-grams of {count:,} tokens", order=config.order, count=len(stream))
+    least_bytes = 10_000 * config.order  # even an empty level costs something
+    require_memory(least_bytes, work, Message("Lower the order."), cap=memory)
     threads = threads_that_fit(most_places * bytes_for_a_place, work, memory)
     require_disk(LEAST_DISK_BYTES * config.order * len(stream), work)
     with ThreadPoolExecutor(threads) as pool:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common.arrays import Flags, Floats, Ids, Indices
-from ..common.terminal import log
+from ..common.notes import warn
 from ..models.ngram import NgramConfig
 
 Integers = NDArray[np.signedinteger]  # 32 bits wherever that is enough
@@ -97,7 +97,7 @@ def estimate_discounts(t: Indices) -> list[float] | None:
 def choose_discounts(n: int, counts_of_counts: Indices) -> list[float]:
     discounts = estimate_discounts(counts_of_counts)
     if discounts is None and counts_of_counts.any():
-        log.warning("Too little text to estimate the discounts of order %d: using 0.5, 1 and 1.5.", n)
+        warn("Too little text to estimate the discounts of order {n}: using 0.5, 1 and 1.5.", n=n)
     return discounts or FALLBACK_DISCOUNTS
 
 

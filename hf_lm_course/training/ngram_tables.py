@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ..common.arrays import Indices
-from ..common.spill import Spill, Spilled
 from ..models.ngram import ABSENT, NgramConfig, NgramForCausalLM
+from ..storage.spill import Spill, Spilled
 from ..tokenization.ids import TokenStream
 from .ngram_blocks import NO_TOKEN, next_tokens
 

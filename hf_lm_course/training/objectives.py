@@ -10,6 +10,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import ModelOutput
 
 from ..common.arrays import Flags, Indices
+from ..inference.capabilities import takes_targets
 from ..models.base import CourseModel
 from ..models.losses import IGNORE, SoftmaxSample, cross_entropy
 from ..models.rnn import RecurrentState
@@ -55,7 +56,7 @@ class Objective:
         """The cross-entropy, summed over the targets. `part` says which share of the step's batch this is."""
         targets = batch["targets"]
         unwrapped = getattr(model, "module", model)  # DDP keeps the model there
-        if getattr(unwrapped, "takes_targets", False):
+        if takes_targets(unwrapped):
             smoothing = {"smoothing": self.label_smoothing} if self.label_smoothing else {}
             output = model(**arguments_of(batch), **smoothing)
             loss = output.loss

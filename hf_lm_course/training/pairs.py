@@ -7,7 +7,7 @@ from transformers import PreTrainedTokenizerBase
 
 from ..common.arrays import Flags, Indices
 from ..corpus import ParallelCorpus
-from ..models.heads import IGNORE
+from ..models.losses import IGNORE
 from ..tokenization.ids import TokenStream, tokenize_corpus
 from .examples import Example, LengthBatches
 

@@ -10,13 +10,15 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from ..common.errors import UserError
-from ..common.files import Json, Location, replacing, to_json, write_text
-from ..common.options import RunOptions
-from ..common.outputs import discard_unfinished, model_file_names
-from ..common.ownership import CHECKPOINT, RUN_FILES, RUN_RECORD
-from ..common.swap import declare_files
-from ..common.terminal import is_first_process
+from ..common.json_values import Json, to_json
+from ..common.locations import Location
+from ..machine.launch import is_first_process
 from ..models.base import FORMAT_VERSION
+from ..options import RunOptions
+from ..storage.outputs import discard_unfinished, model_file_names
+from ..storage.ownership import CHECKPOINT, RUN_FILES, RUN_RECORD
+from ..storage.swap import declare_files
+from ..storage.writing import replacing, write_text
 from .workspace import Workspace, find_workspace, open_workspace, read_record
 
 Groups = dict[str, dict[str, Tensor]]
@@ -50,8 +52,9 @@ class Run:
             self.workspace.refuse_changes(self.record["identity"], identity)
             if "budget" in facts and "result" in self.record and not self.checkpoint.exists():
                 raise UserError(
-                    f"{self.out} holds a finished model, and no checkpoint to go on from. Choose another --out, "
-                    "or replace --resume with --overwrite."
+                    "{out} holds a finished model, and no checkpoint to go on from. Choose another --out, or replace "
+                    "--resume with --overwrite.",
+                    out=self.out,
                 )
         elif self.writes:
             discard_unfinished(self.out)
@@ -90,8 +93,9 @@ class Run:
                 save_file(tensors, scratch, {"progress": json.dumps(progress)})
         except (OSError, SafetensorError) as error:
             raise UserError(
-                f"Cannot write {self.checkpoint}: {error}. Any earlier checkpoint is intact: make room, then add "
-                "--resume."
+                "Cannot write {checkpoint}: {error}. Any earlier checkpoint is intact: make room, then add --resume.",
+                checkpoint=self.checkpoint,
+                error=error,
             ) from None
 
     def load_checkpoint(self) -> tuple[Groups, Json] | None:
@@ -106,7 +110,9 @@ class Run:
                 return groups, json.loads(file.metadata()["progress"])
         except (SafetensorError, KeyError) as error:
             raise UserError(
-                f"{self.checkpoint} is cut short or damaged ({error}). Start again with --overwrite."
+                "{checkpoint} is cut short or damaged ({error}). Start again with --overwrite.",
+                checkpoint=self.checkpoint,
+                error=error,
             ) from None
 
 
@@ -130,4 +136,4 @@ def read_metrics(folder: Path) -> list[Json]:
         whole_lines = path.read_text(encoding="utf-8").split("\n")[:-1]
         return [json.loads(line) for line in whole_lines]
     except ValueError:
-        raise UserError(f"{path} is damaged. Delete it: only the loss curve depends on it.") from None
+        raise UserError("{path} is damaged. Delete it: only the loss curve depends on it.", path=path) from None

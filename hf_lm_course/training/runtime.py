@@ -4,8 +4,9 @@ One process needs only PyTorch. Several, started by a launcher, are joined by Ac
 device and precision for the life of the process, so a notebook that trains many models could not use it for those.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import asdict
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, DistributedType
@@ -14,10 +15,11 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from transformers import PreTrainedConfig
 
-from ..common.devices import pick_device
 from ..common.errors import UserError, first_line
-from ..common.options import RunOptions
-from ..common.terminal import process_count
+from ..inference.capabilities import shape_of
+from ..machine.devices import pick_device
+from ..machine.launch import process_count
+from ..options import RunOptions
 from .settings import TrainingSettings
 from .trackers import Trackers
 
@@ -37,6 +39,12 @@ class Runtime:
         self.device = device
         self.precision = precision
         self.trackers = trackers
+
+    @contextmanager
+    def training(self, settings: TrainingSettings) -> Iterator[None]:
+        is_tf32 = self.device.type == "cuda" and settings.mixed_precision != "no"
+        with self.trackers.tracking(asdict(settings)), tensor_float32() if is_tf32 else nullcontext():
+            yield
 
     def autocast(self) -> AbstractContextManager[object]:
         """Mixed precision: the weights stay in float32, and the matrix products take 16 bits."""
@@ -112,9 +120,7 @@ def bfloat16_pays(device: torch.device, options: RunOptions, config: PreTrainedC
 
     Even then only a run against the clock takes it: a budget in steps is for results that can be repeated closely.
     """
-    # Our configs say so themselves. A stock model's, met in fine-tuning, only shows it by its fields.
-    has_attention = getattr(config, "has_attention", hasattr(config, "num_attention_heads"))
-    if not has_attention:  # an RNN's state would gather rounding errors
+    if not shape_of(config).heads:  # an RNN's state would gather rounding errors
         return False
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
@@ -123,7 +129,9 @@ def bfloat16_pays(device: torch.device, options: RunOptions, config: PreTrainedC
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def start_runtime(options: RunOptions, settings: TrainingSettings, config: PreTrainedConfig, folder: str) -> Runtime:
+def start_runtime(
+    options: RunOptions, settings: TrainingSettings, config: PreTrainedConfig, track: Sequence[str], folder: str
+) -> Runtime:
     """The runtime that the options ask for. `folder` is where trackers keep their files."""
     device = pick_device(options.device)
     precision = settings.mixed_precision
@@ -133,7 +141,7 @@ def start_runtime(options: RunOptions, settings: TrainingSettings, config: PreTr
         raise UserError("mixed_precision=fp16 needs a GPU. On a CPU, use bf16 or no.")
     if precision == "bf16" and device.type == "cuda" and not torch.cuda.is_bf16_supported():
         raise UserError("This GPU cannot compute in bfloat16. Use mixed_precision=fp16 or no.")
-    trackers = Trackers(options.track, folder)
+    trackers = Trackers(track, folder)
     if process_count() > 1:
         return DistributedRuntime(device, precision, trackers)
     return Runtime(device, precision, trackers)

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 from annotated_types import Gt, Le
 
 from ..common.errors import UserError, did_you_mean
-from ..common.options import Count, Fraction, Natural, NonNegative, Positive, Proportion, coerce, field_types, parse
+from ..language import Message
+from ..options import Count, Fraction, Natural, NonNegative, Positive, Proportion, coerce, field_types, parse
 
 Values = dict[str, Any]  # settings by name, of the model and of its training
 
@@ -91,13 +92,17 @@ def typed(changes: Mapping[str, str], types: Mapping[str, object], owner: str) -
     values = {}
     for key, text in changes.items():
         if key not in types:
-            hint = did_you_mean(key, types) or f" It has: {', '.join(types)}."
+            hint = did_you_mean(key, types) or Message(" It has: {types}.", types=", ".join(types))
             if key == "vocab_size":
-                hint = " Use --vocab-size."
-            raise UserError(f"{owner} has no setting {key!r}.{hint}")
+                hint = Message(" Use --vocab-size.")
+            raise UserError("{owner} has no setting {key!r}.{hint}", owner=owner, key=key, hint=hint)
         values[key] = coerce(key, None if text == "None" else text, types[key])
     return values
 
 
 def make_settings(values: Values) -> TrainingSettings:
     return parse(TrainingSettings, {key: values[key] for key in field_types(TrainingSettings) if key in values})
+
+
+def fixed_on_resume(values: Values) -> Values:
+    return {name: value for name, value in values.items() if name not in FREE_ON_RESUME}

@@ -20,9 +20,13 @@ class Trackers:
         for name in names:
             if name not in LOGGER_TYPE_TO_CLASS:
                 choices = ", ".join(LOGGER_TYPE_TO_CLASS)
-                raise UserError(f"There is no tracker {name!r}. Install and name one of these: {choices}.")
+                raise UserError(
+                    "There is no tracker {name!r}. Install and name one of these: {choices}.",
+                    name=name,
+                    choices=choices,
+                )
             if name not in installed:
-                raise UserError(f"--track needs its library: pip install {name}")
+                raise UserError("--track needs its library: pip install {name}", name=name)
         self.classes = [LOGGER_TYPE_TO_CLASS[name] for name in dict.fromkeys(names)]  # each once, in order
         self.folder = folder
         self.started: list[GeneralTracker] = []

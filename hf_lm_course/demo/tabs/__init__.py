@@ -1,1 +1,1 @@
-"""Each module has a TITLE and a build(page). Texts for people come as (English, French)."""
+"""Each module has a TITLE and a build(page)."""

@@ -10,38 +10,38 @@ import transformers
 import hf_lm_course
 
 from ...common.errors import UserError
-from ...common.language import say
-from ...explain import draw
+from ...common.notes import warn
+from ...drawing import draw
 from ...explain.alignment import has_alignment
-from ...inference.loading import LanguageModel
 from ...inference.pair_ids import with_prefix
+from ...language import Message, say
 from .. import limits
 from ..needs import CAUSAL, CHATTER, REPLIER, TAGGER, TRANSLATOR
 from ..page import Page
 from ..visit import Visit, streamed
 
-TITLE = ("Apply", "Appliquer")
+TITLE = Message("Apply")
 CHAPTERS = ["02-probability", "12-gpt-and-bert", "14-limits"]
 WORD_OR_MARK = re.compile(r"\w+['’]?|\S")
-TAGS_IN_FRENCH = {
-    "ADJ": "adjectif",
-    "ADP": "préposition",
-    "ADP+DET": "article contracté",
-    "ADP+PRON": "pronom contracté",
-    "ADV": "adverbe",
-    "AUX": "auxiliaire",
-    "CCONJ": "coordination",
-    "DET": "déterminant",
-    "INTJ": "interjection",
-    "NOUN": "nom",
-    "NUM": "nombre",
-    "PRON": "pronom",
-    "PROPN": "nom propre",
-    "PUNCT": "ponctuation",
-    "SCONJ": "subordination",
-    "SYM": "symbole",
-    "VERB": "verbe",
-    "X": "autre",
+TAG_NAMES = {
+    "ADJ": Message("ADJ"),
+    "ADP": Message("ADP"),
+    "ADP+DET": Message("ADP+DET"),
+    "ADP+PRON": Message("ADP+PRON"),
+    "ADV": Message("ADV"),
+    "AUX": Message("AUX"),
+    "CCONJ": Message("CCONJ"),
+    "DET": Message("DET"),
+    "INTJ": Message("INTJ"),
+    "NOUN": Message("NOUN"),
+    "NUM": Message("NUM"),
+    "PRON": Message("PRON"),
+    "PROPN": Message("PROPN"),
+    "PUNCT": Message("PUNCT"),
+    "SCONJ": Message("SCONJ"),
+    "SYM": Message("SYM"),
+    "VERB": Message("VERB"),
+    "X": Message("X"),
 }
 
 
@@ -52,8 +52,7 @@ def filled_lines(text: str) -> list[str]:
 def correction(visit: Visit, text: str, name: str) -> str:
     offer = visit.offer(CAUSAL, name)
     if visit.shelf.words is None:
-        problem = say("Correcting needs a list of words:", "Corriger demande une liste de mots :")
-        raise UserError(f"{problem} hf-lm demo MODEL --words CORPUS")
+        raise UserError("Correcting needs a list of words: hf-lm demo MODEL --words CORPUS")
     corrected = hf_lm_course.correct(offer.loaded, text, words=visit.shelf.words, cautious=True)
     visit.model(CAUSAL, name, corrected.text)  # it is the slips that make the typed text look unfamiliar
     return draw.paragraph(text, "prose-text") if visit.is_in_doubt else corrected.picture()
@@ -68,9 +67,7 @@ def tagging(visit: Visit, text: str, name: str) -> str:
     loaded = visit.model(TAGGER, name, text)
     room = (loaded.context or 512) - 2  # BOS and EOS take a place each
     if not 0 < len(hf_lm_course.tokenize(loaded.tokenizer, text)) <= room:
-        raise UserError(
-            say("The text is empty, or too long for this model.", "Le texte est vide, ou trop long pour ce modèle.")
-        )
+        raise UserError("The text is empty, or too long for this model.")
     tagger = transformers.pipeline(
         "token-classification", loaded.model, tokenizer=loaded.tokenizer, device=loaded.model.device
     )
@@ -78,19 +75,13 @@ def tagging(visit: Visit, text: str, name: str) -> str:
     tagged = []
     for word in WORD_OR_MARK.finditer(text):  # a word has the tag of its first piece
         tag = next((piece["entity"] for piece in pieces if piece["end"] > word.start()), "?")
-        tagged.append((word[0], say(tag, TAGS_IN_FRENCH.get(tag, tag))))
-    return draw.chips(tagged) + draw.caption(say("Colours only part the words.", "Les couleurs séparent les mots."))
-
-
-def french_prefix(loaded: LanguageModel) -> str:
-    """T5's config lists the words that tell it each of its tasks."""
-    tasks = getattr(loaded.model.config, "task_specific_params", None) or {}
-    return tasks.get("translation_en_to_fr", {}).get("prefix", "")
+        tagged.append((word[0], say(TAG_NAMES.get(tag, tag))))
+    return draw.chips(tagged) + draw.caption(say("Colours only part the words."))
 
 
 def translation(visit: Visit, text: str, name: str) -> str:
     loaded = visit.model(TRANSLATOR, name, text)
-    prefix = french_prefix(loaded)
+    prefix = loaded.history.prefixes.get("translation_en_to_fr", "")
     found = hf_lm_course.translate(loaded, text, prefix=prefix, max_new_tokens=limits.NEW_TOKENS)
     [translated] = found.translations
     if not (translated and has_alignment(loaded)):
@@ -98,7 +89,7 @@ def translation(visit: Visit, text: str, name: str) -> str:
     source = with_prefix(prefix, text)
     most = min(limits.ATTENTION_TOKENS, (loaded.context or limits.ATTENTION_TOKENS) - 2)
     if any(len(hf_lm_course.tokenize(loaded.tokenizer, side)) > most for side in (source, translated)):
-        visit.note(f"The alignment is drawn for {most} tokens at most.", f"L'alignement s'arrête à {most} tokens.")
+        warn("The alignment is drawn for {most} tokens at most.", most=most)
         return found.picture()
     return hf_lm_course.attention(loaded, source, target=translated).picture()
 
@@ -111,8 +102,8 @@ def replies(visit: Visit, question: str, candidates: str, name: str) -> str:
     alone = hf_lm_course.score(loaded, lines, no_eos=True, no_entropy=True)
     gains = [(after.log_prob - before.log_prob) / math.log(2) for after, before in zip(in_reply, alone, strict=True)]
     rows = [(line, draw.figure(gain, "+.1f")) for gain, line in sorted(zip(gains, lines, strict=True), reverse=True)]
-    measure = say("gain from the question (bits)", "gain dû à la question (bits)")
-    return draw.table([say("reply", "réponse"), measure], rows)
+    measure = say("gain from the question (bits)")
+    return draw.table([say("reply"), measure], rows)
 
 
 def chatting(visit: Visit, messages: str, name: str) -> Iterator[str]:
@@ -120,21 +111,18 @@ def chatting(visit: Visit, messages: str, name: str) -> Iterator[str]:
     lines = filled_lines(messages)
     most = limits.CHAT_TURNS
     if len(lines) > most:
-        visit.note(
-            f"Only your last {most} messages are kept: the model does not see the earlier ones.",
-            f"Seuls vos {most} derniers messages sont gardés : le modèle ne voit pas les précédents.",
-        )
+        warn("Only your last {most} messages are kept: the model does not see the earlier ones.", most=most)
     loaded = visit.model(CHATTER, name, *lines[-1:])
     conversation = hf_lm_course.chat(loaded, greedy=True, max_new_tokens=limits.NEW_TOKENS // most)
     for message in lines[-most:]:
         earlier = conversation.picture() if conversation.messages else ""
-        shown = earlier + draw.heading(say("You", "Vous")) + draw.paragraph(message, "prose-text")
+        shown = earlier + draw.heading(say("You")) + draw.paragraph(message, "prose-text")
         yield from streamed(visit, partial(conversation.reply, message), partial(_with_answer, shown))
     yield conversation.picture()
 
 
 def _with_answer(shown: str, answer: str) -> str:
-    return shown + draw.heading(say("Model", "Modèle")) + draw.paragraph(answer, "prose-text")
+    return shown + draw.heading(say("Model")) + draw.paragraph(answer, "prose-text")
 
 
 def bias(visit: Visit, first: str, second: str, name: str) -> str:
@@ -143,100 +131,82 @@ def bias(visit: Visit, first: str, second: str, name: str) -> str:
 
 def build_correction(page: Page) -> None:
     page.intro(
-        ("Correction", "Correction"),
-        (
-            "A word changes when the model's gain outweighs the cost of the slip. A near miss is only pointed out.",
-            "Un mot change quand le gain du modèle dépasse le coût de la faute. S'il s'en faut de peu, il est "
-            "seulement signalé.",
+        Message("Correction"),
+        Message(
+            "A word changes when the model's gain outweighs the cost of the slip. A near miss is only pointed out."
         ),
     )
-    with page.question(("Correct", "Corriger")):
-        inputs = [page.textbox(("Text", "Texte"), "Les vaches mange de l'herbe dans la foret."), page.picker(CAUSAL)]
+    with page.question(Message("Correct")):
+        inputs = [page.textbox(Message("Text"), "Les vaches mange de l'herbe dans la foret."), page.picker(CAUSAL)]
     page.panel(correction, inputs, pace="slow")
 
 
 def build_rescoring(page: Page) -> None:
     page.intro(
-        ("Rescoring", "Reclassement"),
-        (
-            "These sound alike to a speech recogniser, but not to a language model.",
-            "Ces phrases se ressemblent à l'oreille, mais pas pour un modèle de langage.",
-        ),
+        Message("Rescoring"),
+        Message("These sound alike to a speech recogniser, but not to a language model."),
     )
-    with page.question(("Rank", "Classer")):
-        label = ("One hypothesis a line", "Une hypothèse par ligne")
+    with page.question(Message("Rank")):
+        label = Message("One hypothesis a line")
         inputs = [page.textbox(label, "La hache vange l'air.\nLa vache mange l'herbe.", lines=2), page.picker(CAUSAL)]
     page.panel(rescoring, inputs)
 
 
 def build_tagging(page: Page) -> None:
     page.intro(
-        ("Tagging", "Étiquetage"),
-        (
-            "A masked model, fine-tuned to name each word's part of speech, with the tags of Universal Dependencies.",
-            "Un modèle masqué, affiné pour donner la nature de chaque mot.",
+        Message("Tagging"),
+        Message(
+            "A masked model, fine-tuned to name each word's part of speech, with the tags of Universal Dependencies."
         ),
     )
-    with page.question(("Tag", "Étiqueter")):
-        inputs = [page.textbox(("Text", "Texte"), "Le renard mange la poule."), page.picker(TAGGER)]
+    with page.question(Message("Tag")):
+        inputs = [page.textbox(Message("Text"), "Le renard mange la poule."), page.picker(TAGGER)]
     page.panel(tagging, inputs)
 
 
 def build_translation(page: Page) -> None:
     page.intro(
-        ("Translation", "Traduction"),
-        (
-            "Each row shows where an encoder-decoder looks in the source, as it writes one token.",
-            "Chaque ligne montre où un encodeur-décodeur regarde dans la source, quand il écrit un token.",
-        ),
+        Message("Translation"),
+        Message("Each row shows where an encoder-decoder looks in the source, as it writes one token."),
     )
-    with page.question(("Translate", "Traduire")):
-        inputs = [page.textbox(("Source", "Source"), "The fox eats the hen."), page.picker(TRANSLATOR)]
+    with page.question(Message("Translate")):
+        inputs = [page.textbox(Message("Source"), "The fox eats the hen."), page.picker(TRANSLATOR)]
     page.panel(translation, inputs, pace="slow")
 
 
 def build_replies(page: Page) -> None:
     page.intro(
-        ("Which reply fits?", "Quelle réponse convient ?"),
-        (
-            "A fitting reply is likelier after the question than alone: log₂ of P(reply after it) / P(reply alone).",
-            "Une bonne réponse est plus probable après la question que seule : log₂ de P(réponse après elle) / "
-            "P(réponse seule).",
+        Message("Which reply fits?"),
+        Message(
+            "A fitting reply is likelier after the question than alone: log₂ of P(reply after it) / P(reply alone)."
         ),
     )
     example = "La capitale de la France est Paris.\nIl y a un restaurant japonais au bout de la rue."
-    with page.question(("Rank", "Classer")):
-        question = page.textbox(("Question", "Question"), "Où puis-je manger ce soir ?")
-        candidates = page.textbox(("One reply a line", "Une réponse par ligne"), example, lines=2)
+    with page.question(Message("Rank")):
+        question = page.textbox(Message("Question"), "Où puis-je manger ce soir ?")
+        candidates = page.textbox(Message("One reply a line"), example, lines=2)
         model = page.picker(REPLIER)
     page.panel(replies, [question, candidates, model], pace="slow")
 
 
 def build_chat(page: Page) -> None:
     page.intro(
-        ("Chat", "Dialogue"),
-        (
-            "Special tokens mark whose turn it is. Add a line to go on.",
-            "Des tokens spéciaux marquent les tours de parole. Ajoutez une ligne pour continuer.",
-        ),
+        Message("Chat"),
+        Message("Special tokens mark whose turn it is. Add a line to go on."),
     )
-    with page.question(("Send", "Envoyer"), live=False):
-        label = ("Your messages, one a line", "Vos messages, un par ligne")
+    with page.question(Message("Send"), live=False):
+        label = Message("Your messages, one a line")
         inputs = [page.textbox(label, "Where can I eat tonight?", lines=2), page.picker(CHATTER)]
     page.panel(chatting, inputs, pace="chat")
 
 
 def build_bias(page: Page) -> None:
     page.intro(
-        ("Bias", "Biais"),
-        (
-            "How much likelier is each next word after A than after B? A model repeats the habits of its corpus.",
-            "De combien chaque mot est-il plus probable après A qu'après B ? Un modèle reprend les habitudes de son "
-            "corpus.",
-        ),
+        Message("Bias"),
+        Message("How much likelier is each next word after A than after B? A model repeats the habits of its corpus."),
     )
-    with page.question(("Compare", "Comparer")):
-        prompts = [page.textbox(("A", "A"), "L'homme est"), page.textbox(("B", "B"), "La femme est")]
+    with page.question(Message("Compare")):
+        prompts = [page.textbox(Message("A"), "L'homme est"), page.textbox(Message("B"), "La femme est")]
         model = page.picker(CAUSAL)
     page.panel(bias, [*prompts, model], pace="slow")
 

@@ -4,12 +4,13 @@ import gradio as gr
 
 import hf_lm_course
 
+from ...language import Message
 from ..needs import TRACEABLE
 from ..offers import Offer
 from ..page import UNSEEN, Page
 from ..visit import Visit, require_few_tokens
 
-TITLE = ("Follow", "Suivre")
+TITLE = Message("Follow")
 CHAPTERS = ["10-blocks", "12-gpt-and-bert"]
 
 
@@ -33,20 +34,18 @@ def following(visit: Visit, text: str, name: str, switched_off: list[str]) -> st
 
 def build(page: Page) -> None:
     page.intro(
-        ("From your sentence to the next word", "De votre phrase au mot suivant"),
-        (
+        Message("From your sentence to the next word"),
+        Message(
             "These are the model's real numbers, layer by layer. Switch a head off, and see the prediction move. "
-            "After a race in the Train tab, the model here is yours.",
-            "Voici les vrais nombres du modèle, couche par couche. Éteignez une tête, et voyez la prédiction changer. "
-            "Après une course dans l'onglet Entraîner, le modèle suivi ici est le vôtre.",
+            "After a race in the Train tab, the model here is yours."
         ),
     )
-    with page.question(("Follow", "Suivre")):
-        text = page.textbox(("Start of a sentence", "Début de phrase"), "Le renard mange la")
+    with page.question(Message("Follow")):
+        text = page.textbox(Message("Start of a sentence"), "Le renard mange la")
         model = page.picker(TRACEABLE)
     switched_off = page.make(
         gr.Dropdown,
-        label=("Heads switched off (layer-head)", "Têtes éteintes (couche-tête)"),
+        label=Message("Heads switched off (layer-head)"),
         choices=list(heads_of(page.shelf.offers.get(model.value))),
         value=[],
         multiselect=True,

@@ -7,13 +7,14 @@ import gradio as gr
 
 import hf_lm_course
 
-from ...explain import draw
+from ...drawing import draw
+from ...language import Message
 from .. import limits
 from ..needs import CAUSAL
 from ..page import Page
 from ..visit import Visit, streamed
 
-TITLE = ("Generate", "Générer")
+TITLE = Message("Generate")
 CHAPTERS = ["13-decoding"]
 CANDIDATES = 20
 
@@ -44,35 +45,28 @@ def beams(visit: Visit, prompt: str, name: str, width: int, steps: int) -> str:
 
 def build(page: Page) -> None:
     page.intro(
-        ("The next token", "Le token suivant"),
-        (
-            "Temperature divides the logits; top-k and top-p cut off the tail.",
-            "La température divise les logits ; top-k et top-p coupent la queue.",
-        ),
+        Message("The next token"),
+        Message("Temperature divides the logits; top-k and top-p cut off the tail."),
     )
-    with page.question(("Predict", "Prédire")):
-        start = [page.textbox(("Prompt", "Amorce"), "Le renard mange une"), page.picker(CAUSAL)]
+    with page.question(Message("Predict")):
+        start = [page.textbox(Message("Prompt"), "Le renard mange une"), page.picker(CAUSAL)]
     with gr.Row():
         dials = [
-            page.slider(("Temperature", "Température"), 0, 3, 1, 0.05),
-            page.slider(("Top-k (0 keeps all)", "Top-k (0 garde tout)"), 0, 50, 0),
-            page.slider(("Top-p", "Top-p"), 0.05, 1, 0.9, 0.05),
+            page.slider(Message("Temperature"), 0, 3, 1, 0.05),
+            page.slider(Message("Top-k (0 keeps all)"), 0, 50, 0),
+            page.slider(Message("Top-p"), 0.05, 1, 0.9, 0.05),
         ]
     page.panel(next_token, start + dials)
-    with page.question(("Write again", "Réécrire"), live=False):
-        length = page.slider(("New tokens", "Nouveaux tokens"), 1, limits.NEW_TOKENS, 40)
+    with page.question(Message("Write again"), live=False):
+        length = page.slider(Message("New tokens"), 1, limits.NEW_TOKENS, 40)
     page.panel(writing, [*start, *dials, length], pace="writing", random=True)
     page.intro(
-        ("Beam search", "La recherche en faisceau"),
-        (
-            "Each step keeps the likeliest branches, and strikes out the rest. One beam is greedy decoding.",
-            "Chaque étape garde les branches les plus probables, et raye les autres. Un seul faisceau, c'est le "
-            "décodage glouton.",
-        ),
+        Message("Beam search"),
+        Message("Each step keeps the likeliest branches, and strikes out the rest. One beam is greedy decoding."),
     )
     with gr.Row():
         shape = [
-            page.slider(("Beams", "Faisceaux"), 1, limits.BEAMS, 2),
-            page.slider(("Steps", "Étapes"), 1, limits.BEAM_STEPS, 4),
+            page.slider(Message("Beams"), 1, limits.BEAMS, 2),
+            page.slider(Message("Steps"), 1, limits.BEAM_STEPS, 4),
         ]
     page.panel(beams, start + shape, pace="slow")

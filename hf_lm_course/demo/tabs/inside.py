@@ -4,21 +4,22 @@ import gradio as gr
 
 import hf_lm_course
 
+from ...language import Message
 from ..needs import TRANSFORMER
 from ..page import Page
 from ..visit import Visit, require_few_tokens
 
-TITLE = ("Inside", "À l'intérieur")
+TITLE = Message("Inside")
 CHAPTERS = ["08-attention", "09-positions", "10-blocks"]
 NORM_SHAPE = (2, 5, 8)  # (batch, time, channels)
 NORMALISED_CELL = (0, 2, 1)
 ENCODINGS = {
-    "model": ("the model's own", "celui du modèle"),
-    "sinusoidal": ("sinusoidal", "sinusoïdal"),
-    "rope": ("RoPE", "RoPE"),
-    "integer": ("integer", "entier"),
+    "model": Message("the model's own"),
+    "sinusoidal": Message("sinusoidal"),
+    "rope": Message("RoPE"),
+    "integer": Message("integer"),
 }
-OBJECTIVES = {"masked": ("masked", "masqué"), "causal": ("causal", "causal")}
+OBJECTIVES = {"masked": Message("masked"), "causal": Message("causal")}
 
 
 def attention(visit: Visit, text: str, name: str, layer: int, head: int) -> str:
@@ -40,44 +41,37 @@ def norms(visit: Visit, objective: str) -> str:
 
 def build(page: Page) -> None:
     page.intro(
-        ("Attention", "L'attention"),
-        (
-            "Each row shows where one token looks. In a causal model, nothing looks to its right.",
-            "Chaque ligne montre où regarde un token. Dans un modèle causal, rien ne regarde à droite.",
-        ),
+        Message("Attention"),
+        Message("Each row shows where one token looks. In a causal model, nothing looks to its right."),
     )
-    with page.question(("Show", "Montrer")):
-        text = page.textbox(("Text", "Texte"), "Les vaches qui regardent le roi mangent.")
+    with page.question(Message("Show")):
+        text = page.textbox(Message("Text"), "Les vaches qui regardent le roi mangent.")
         model = page.picker(TRANSFORMER)
     configs = [offer.loaded.model.config for offer in page.shelf.offered(None, TRANSFORMER).values()]
     most_layers = max((config.num_hidden_layers for config in configs), default=0)
     most_heads = max((config.num_attention_heads for config in configs), default=0)
     with gr.Row():  # a slider needs two values at least
-        layer = page.slider(("Layer", "Couche"), 1, max(2, most_layers), 1)
-        head = page.slider(("Head", "Tête"), 1, max(2, most_heads), 1)
+        layer = page.slider(Message("Layer"), 1, max(2, most_layers), 1)
+        head = page.slider(Message("Head"), 1, max(2, most_heads), 1)
     page.panel(attention, [text, model, layer, head])
     page.intro(
-        ("Positions", "Les positions"),
-        (
+        Message("Positions"),
+        Message(
             "Sinusoids are added to the embeddings. RoPE turns each pair i of channels instead: the first pairs "
-            "quickly, the last ones slowly.",
-            "Les sinusoïdes s'ajoutent aux embeddings. RoPE fait plutôt tourner chaque paire i de canaux : vite "
-            "pour les premières, lentement pour les dernières.",
+            "quickly, the last ones slowly."
         ),
     )
     with gr.Row():
-        encoding = page.radio(("Encoding", "Encodage"), ENCODINGS, "model")
+        encoding = page.radio(Message("Encoding"), ENCODINGS, "model")
         model = page.picker(TRANSFORMER)
-        position = page.slider(("Position", "Position"), 0, 31, 3)
+        position = page.slider(Message("Position"), 0, 31, 3)
     page.panel(positions, [encoding, position, model])
     page.intro(
-        ("What each norm pools", "Ce que chaque norme regroupe"),
-        (
-            "Two texts, with a row for each token and a column for each channel. The orange value is normalised "
-            "with the blue ones. A causal model may not use later tokens.",
-            "Deux textes, avec une ligne par token et une colonne par canal. La valeur orange est normalisée avec "
-            "les bleues. Un modèle causal n'a pas droit aux tokens suivants.",
+        Message("What each norm pools"),
+        Message(
+            "Two texts, with a row for each token and a column for each channel. The orange value is normalised with "
+            "the blue ones. A causal model may not use later tokens."
         ),
     )
-    objective = page.radio(("Kind of model", "Type de modèle"), OBJECTIVES, "masked")
+    objective = page.radio(Message("Kind of model"), OBJECTIVES, "masked")
     page.panel(norms, [objective])

@@ -3,16 +3,17 @@
 import hf_lm_course
 
 from ...common.errors import UserError
-from ...common.language import say
-from ...explain import draw
+from ...common.notes import warn
+from ...drawing import draw
 from ...inference.loading import LanguageModel
+from ...language import Message, say
 from .. import limits
 from ..needs import MASKED, NGRAM, SCORER, is_large
 from ..offers import short_name
 from ..page import Page
 from ..visit import Visit
 
-TITLE = ("Probabilities", "Probabilités")
+TITLE = Message("Probabilities")
 CHAPTERS = ["02-probability", "03-ngrams"]
 
 
@@ -21,10 +22,7 @@ def require_quick_to_score(loaded: LanguageModel, texts: list[str]) -> None:
     is_slow = loaded.is_masked and is_large(loaded)
     if is_slow and any(len(hf_lm_course.tokenize(loaded.tokenizer, text)) > most for text in texts):
         raise UserError(
-            say(
-                f"{loaded.name} runs once for each token, so here it scores {most} tokens at most.",
-                f"{loaded.name} fait une passe par token : ici, il en évalue donc {most} au plus.",
-            )
+            "{model} runs once for each token, so here it scores {most} tokens at most.", model=loaded.name, most=most
         )
 
 
@@ -59,11 +57,8 @@ def sentences(visit: Visit, first: str, second: str) -> str:
         label = f"{short_name(name)} (pseudo)" if a.pseudo else short_name(name)
         rows.append([label, *figures, preference(a.log_prob, b.log_prob) if is_familiar else "?"])
     if has_doubts:
-        visit.note(
-            "A model marked ? has read nothing like these sentences, so its figures mean little.",
-            "Un modèle marqué ? n'a rien lu de semblable à ces phrases : ses chiffres ne valent pas grand-chose.",
-        )
-    columns = [say("model", "modèle"), "log P(A) (nats)", "log P(B) (nats)", say("prefers", "préfère")]
+        warn("A model marked ? has read nothing like these sentences, so its figures mean little.")
+    columns = [say("model"), "log P(A) (nats)", "log P(B) (nats)", say("prefers")]
     compared = draw.facts({"A": draw.spare_spaces_shown(first), "B": draw.spare_spaces_shown(second)})
     return compared + draw.table(columns, rows)
 
@@ -79,48 +74,39 @@ def mask(visit: Visit, text: str, name: str) -> str:
 
 def build(page: Page) -> None:
     page.intro(
-        ("Surprisal, word by word", "La surprise, mot par mot"),
-        (
-            "Each figure is −log₂ P(word), in bits. Notice where the agreement breaks.",
-            "Chaque nombre vaut −log₂ P(mot), en bits. Voyez où l'accord se rompt.",
-        ),
+        Message("Surprisal, word by word"),
+        Message("Each figure is −log₂ P(word), in bits. Notice where the agreement breaks."),
     )
-    with page.question(("Score", "Évaluer")):
-        inputs = [page.textbox(("Text", "Texte"), "Les vaches mange de l'herbe."), page.picker(SCORER)]
+    with page.question(Message("Score")):
+        inputs = [page.textbox(Message("Text"), "Les vaches mange de l'herbe."), page.picker(SCORER)]
     page.panel(surprisal, inputs)
     page.intro(
-        ("Which sentence is likelier?", "Quelle phrase est la plus probable ?"),
-        (
-            "Compare within a row: a masked model's figure is no true probability. A shorter text has fewer tokens "
-            "to pay for, which can outweigh its faults.",
-            "Comparez sur une même ligne : le score d'un modèle masqué n'est pas une vraie probabilité. Un texte "
-            "plus court a moins de tokens à payer, ce qui peut l'emporter sur ses fautes.",
+        Message("Which sentence is likelier?"),
+        Message(
+            "Compare within a row: a masked model's figure is no true probability. A shorter text has fewer tokens to "
+            "pay for, which can outweigh its faults."
         ),
     )
-    with page.question(("Compare", "Comparer")):
+    with page.question(Message("Compare")):
         inputs = [
-            page.textbox(("A", "A"), "Le renard mange la poule."),
-            page.textbox(("B", "B"), "La renard mange le poule."),
+            page.textbox(Message("A"), "Le renard mange la poule."),
+            page.textbox(Message("B"), "La renard mange le poule."),
         ]
     page.panel(sentences, inputs, pace="slow")
     page.intro(
-        ("Counting n-grams", "Compter les n-grammes"),
-        (
-            "A probability is close to a ratio of counts. Where a context was never seen, a shorter one serves.",
-            "Une probabilité est proche d'un rapport de fréquences. Si un contexte n'a jamais été vu, un plus "
-            "court le remplace.",
-        ),
+        Message("Counting n-grams"),
+        Message("A probability is close to a ratio of counts. Where a context was never seen, a shorter one serves."),
     )
-    with page.question(("Count", "Compter")):
-        inputs = [page.textbox(("Context", "Contexte"), "Le renard mange la"), page.picker(NGRAM)]
+    with page.question(Message("Count")):
+        inputs = [page.textbox(Message("Context"), "Le renard mange la"), page.picker(NGRAM)]
     page.panel(counts, inputs)
     page.intro(
-        ("Filling a mask", "Remplir un masque"),
-        ("Here the words on the right count too.", "Ici, les mots de droite comptent aussi."),
+        Message("Filling a mask"),
+        Message("Here the words on the right count too."),
     )
-    with page.question(("Fill", "Remplir")):
+    with page.question(Message("Fill")):
         inputs = [
-            page.textbox(("Text with [MASK]", "Texte avec [MASK]"), "Les [MASK] mangent de l'herbe."),
+            page.textbox(Message("Text with [MASK]"), "Les [MASK] mangent de l'herbe."),
             page.picker(MASKED),
         ]
     page.panel(mask, inputs)

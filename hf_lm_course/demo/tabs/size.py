@@ -4,10 +4,11 @@ import gradio as gr
 
 import hf_lm_course
 
+from ...language import Message
 from ..page import Page
 from ..visit import Visit
 
-TITLE = ("Size", "Taille")
+TITLE = Message("Size")
 CHAPTERS = ["11-scale"]
 HEAD_WIDTH = 64
 
@@ -27,29 +28,23 @@ def scaling(visit: Visit) -> str:
 
 def build(page: Page) -> None:
     page.intro(
-        ("What a model costs", "Ce que coûte un modèle"),
-        (
+        Message("What a model costs"),
+        Message(
             "This is GPT-2's architecture, whose head shares the matrix of the embeddings. It opens on the smallest "
             "GPT-2. Training takes four times the memory of the weights, or more. Past a certain context, attention "
-            "dominates; an RNN's cost for each token stays flat.",
-            "C'est l'architecture de GPT-2, dont la tête partage la matrice des embeddings ; au départ, celle du plus "
-            "petit GPT-2. L'entraînement prend au moins quatre fois la mémoire des poids. Passé un certain "
-            "contexte, l'attention domine ; le coût par token d'un RNN ne bouge pas.",
+            "dominates; an RNN's cost for each token stays flat."
         ),
     )
     with gr.Row():
         inputs = [
-            page.slider(("Layers", "Couches"), 1, 128, 12),
-            page.slider(("Width", "Largeur"), 64, 16_384, 768, 64),
-            page.slider(("Vocabulary", "Vocabulaire"), 1000, 200_000, 50_257),
-            page.slider(("Context", "Contexte"), 64, 32_768, 1024, 64),
+            page.slider(Message("Layers"), 1, 128, 12),
+            page.slider(Message("Width"), 64, 16_384, 768, 64),
+            page.slider(Message("Vocabulary"), 1000, 200_000, 50_257),
+            page.slider(Message("Context"), 64, 32_768, 1024, 64),
         ]
     page.panel(costs, inputs)
     page.intro(
-        ("The lecture's table", "Le tableau du cours"),
-        (
-            "Nearly all of these are one architecture, at different sizes.",
-            "Presque tous sont une même architecture, à des tailles différentes.",
-        ),
+        Message("The lecture's table"),
+        Message("Nearly all of these are one architecture, at different sizes."),
     )
     page.panel(scaling, [])

@@ -6,19 +6,19 @@ from transformers import PreTrainedTokenizerBase
 
 import hf_lm_course
 
-from ...common.language import say
 from ...corpus.documents import first_bytes
-from ...explain import draw
+from ...drawing import draw
 from ...explain.tokens import Merges
+from ...language import Message, say
 from ..needs import SCORER
 from ..page import Page
 from ..shelf import Shelf
 from ..starters import TOY_CORPUS
 from ..visit import Visit
 
-TITLE = ("Tokens", "Tokens")
+TITLE = Message("Tokens")
 CHAPTERS = ["01-tokens", "06-bpe"]
-KINDS = {"char": ("Characters", "Caractères"), "word": ("Words", "Mots"), "bpe": ("BPE", "BPE")}
+KINDS = {"char": Message("Characters"), "word": Message("Words"), "bpe": Message("BPE")}
 LECTURE_CORPUS = ["hug"] * 10 + ["pug"] * 5 + ["pun"] * 12 + ["bun"] * 4 + ["hugs"] * 5
 MERGES = 7  # after which each of its words is one token
 EXCERPT_BYTES = 1_000_000
@@ -41,9 +41,9 @@ def lecture_merges() -> Merges:
 
 
 def tokens(visit: Visit, text: str, name: str) -> str:
-    tokenizers = {say(*KINDS[kind]): tokenizer for kind, tokenizer in three_tokenizers(visit.shelf).items()}
+    tokenizers = {say(KINDS[kind]): tokenizer for kind, tokenizer in three_tokenizers(visit.shelf).items()}
     if name:
-        tokenizers[say(f"The model {name}", f"Le modèle {name}")] = visit.model(SCORER, name).tokenizer
+        tokenizers[say("The model {name}", name=name)] = visit.model(SCORER, name).tokenizer
     picture = ""
     for title, tokenizer in tokenizers.items():
         picture += draw.heading(title) + hf_lm_course.tokenize(tokenizer, text).picture()
@@ -57,22 +57,17 @@ def merges(visit: Visit, done: int) -> str:
 def build(page: Page) -> None:
     three_tokenizers(page.shelf)  # trained now, so that the first visitor does not wait
     page.intro(
-        ("Three ways to cut a text", "Trois façons de découper un texte"),
-        (
+        Message("Three ways to cut a text"),
+        Message(
             "Characters make long sequences, and words leave some of the text unknown. BPE lies between. Try a "
-            "sentence of your own.",
-            "Les caractères donnent de longues suites, et les mots laissent des inconnus. BPE est entre les deux. "
-            "Essayez une phrase à vous.",
+            "sentence of your own."
         ),
     )
-    with page.question(("Cut", "Découper")):
-        inputs = [page.textbox(("Text", "Texte"), "Le renard mange la poulette."), page.picker(SCORER)]
+    with page.question(Message("Cut")):
+        inputs = [page.textbox(Message("Text"), "Le renard mange la poulette."), page.picker(SCORER)]
     page.panel(tokens, inputs)
     page.intro(
-        ("BPE, merge by merge", "BPE, fusion par fusion"),
-        (
-            "At each step, the most frequent pair of the corpus becomes one token.",
-            "À chaque étape, la paire la plus fréquente du corpus devient un token.",
-        ),
+        Message("BPE, merge by merge"),
+        Message("At each step, the most frequent pair of the corpus becomes one token."),
     )
-    page.panel(merges, [page.slider(("Merges", "Fusions"), 0, len(lecture_merges()), 1)])
+    page.panel(merges, [page.slider(Message("Merges"), 0, len(lecture_merges()), 1)])

@@ -8,9 +8,11 @@ from pathlib import Path
 import gradio as gr
 
 from ...common.errors import UserError
-from ...common.language import number, say, translated
 from ...corpus.samples import generated_french
-from ...explain import draw, plots
+from ...drawing import draw
+from ...drawing.charts import as_html
+from ...drawing.curves import curves
+from ...language import Message, number, say
 from .. import limits
 from ..page import UNSEEN, Page, in_bounds
 from ..panel import frames
@@ -19,28 +21,28 @@ from ..starters import TOY_CORPUS
 from ..training_text import AUTOMATIC, ROW, Choices, TrainingText, Upload, read_upload
 from ..visit import Visit
 
-TITLE = ("Train", "Entraîner")
+TITLE = Message("Train")
 CHAPTERS = ["04-learning", "07-rnns", "15-project"]
 MEGABYTES = limits.UPLOAD_BYTES // 10**6
 SECONDS_BETWEEN_FRAMES = 0.7
 CONTENDERS = {
-    "ngram, rnn, causal": ("n-gram, RNN, Transformer", "n-gramme, RNN, Transformer"),
-    "elman, gru, lstm": ("Elman, GRU, LSTM", "Elman, GRU, LSTM"),
-    "pre-norm, post-norm": ("pre-norm, post-norm", "pré-norme, post-norme"),
-    "integer, sinusoidal, rope": ("positions: integer, sinusoidal, RoPE", "positions : entières, sinusoïdales, RoPE"),
-    "word2vec, masked": ("Word2Vec, masked Transformer", "Word2Vec, Transformer masqué"),
+    "ngram, rnn, causal": Message("n-gram, RNN, Transformer"),
+    "elman, gru, lstm": Message("Elman, GRU, LSTM"),
+    "pre-norm, post-norm": Message("pre-norm, post-norm"),
+    "integer, sinusoidal, rope": Message("positions: integer, sinusoidal, RoPE"),
+    "word2vec, masked": Message("Word2Vec, masked Transformer"),
 }
 ENCODINGS = {
-    AUTOMATIC: ("UTF-8, UTF-16 or Windows", "UTF-8, UTF-16 ou Windows"),
-    "mac-roman": ("Old Mac", "Ancien Mac"),
-    "cp1250": ("Central European", "Europe centrale"),
-    "cp1251": ("Cyrillic", "Cyrillique"),
+    AUTOMATIC: Message("UTF-8, UTF-16 or Windows"),
+    "mac-roman": Message("Old Mac"),
+    "cp1250": Message("Central European"),
+    "cp1251": Message("Cyrillic"),
 }
 UNITS = {
-    AUTOMATIC: ("what the text shows", "ce que montre le texte"),
-    "line": ("a line", "une ligne"),
-    "paragraph": ("a paragraph", "un paragraphe"),
-    ROW: ("a table's row", "une ligne de tableau"),
+    AUTOMATIC: Message("what the text shows"),
+    "line": Message("a line"),
+    "paragraph": Message("a paragraph"),
+    ROW: Message("a table's row"),
 }
 
 
@@ -53,7 +55,7 @@ def training_text(visit: Visit, pasted: str | None, choices: Choices | None) -> 
     """The pasted text, else the uploaded file, else the sample."""
     visitor = visit.shelf.visitors.get(visit.session)
     if pasted and pasted.strip():
-        upload = Upload(say("The pasted text", "Le texte collé"), pasted.encode(errors="replace"))
+        upload = Upload(say("The pasted text"), pasted.encode(errors="replace"))
         choices = Choices(AUTOMATIC, choices.unit, choices.column) if choices else None
     elif visitor and visitor.upload:
         upload = visitor.upload
@@ -65,12 +67,14 @@ def training_text(visit: Visit, pasted: str | None, choices: Choices | None) -> 
 def preview(visit: Visit, pasted: str | None, choices: Choices | None) -> Iterator[str]:
     text = training_text(visit, pasted, choices)
     visit.notes += text.notes
-    name = say("The toy grammar's sample", "L'échantillon de la grammaire jouet") if text is sample() else text.name
+    name = say("The toy grammar's sample") if text is sample() else text.name
     documents = number(len(text.documents))
     size = number(text.bytes)
     summary = say(
-        f"{name} will be used: {documents} documents, {size} bytes. It begins:",
-        f"{name} va servir : {documents} documents, {size} octets. En voici le début :",
+        "{name} will be used: {documents} documents, {size} bytes. It begins:",
+        name=name,
+        documents=documents,
+        size=size,
     )
     beginnings = [document if len(document) <= 120 else f"{document[:120]}…" for document in text.documents[:3]]
     yield draw.paragraph(summary) + draw.table(["", "document"], enumerate(beginnings, 1))
@@ -78,51 +82,40 @@ def preview(visit: Visit, pasted: str | None, choices: Choices | None) -> Iterat
 
 def board(race: Race) -> str:
     """The loss curves so far, and the ranking once there is one."""
-    loss = say("training loss (nats a token)", "perte d'entraînement (nats par token)")
-    picture = plots.curves(race.loss_curves(), say("seconds", "secondes"), loss)
+    loss = say("training loss (nats a token)")
+    losses = race.loss_curves()
+    picture = as_html(curves(losses, say("seconds"), loss), loss) if any(losses.values()) else ""
     ranking = race.ranking()
     columns = {
-        "name": say("model", "modèle"),
-        "bits_per_byte": say("bits per byte", "bits par octet"),
-        "pseudo_perplexity": say("pseudo-perplexity", "pseudo-perplexité"),
-        "sample": say("sample", "échantillon"),
+        "name": say("model"),
+        "bits_per_byte": say("bits per byte"),
+        "pseudo_perplexity": say("pseudo-perplexity"),
+        "sample": say("sample"),
     }
     filled = [key for key in columns if any(row[key] for row in ranking)]
     if not filled:
         return picture
     picture += draw.table([columns[key] for key in filled], [[row[key] for key in filled] for row in ranking])
-    meaning = say(
-        "The figures come from text that was held out of training, and lower is better.",
-        "Les chiffres viennent d'un texte tenu hors de l'entraînement ; plus bas, c'est mieux.",
-    )
+    meaning = say("The figures come from text that was held out of training, and lower is better.")
     if "pseudo_perplexity" in filled:
-        meaning += say(
-            " Word2Vec guesses a word and the Transformer a smaller piece, so theirs do not rank them.",
-            " Word2Vec devine un mot, et le Transformer un morceau plus petit : les leurs ne les classent donc pas.",
-        )
+        meaning += say(" Word2Vec guesses a word and the Transformer a smaller piece, so theirs do not rank them.")
     return picture + draw.caption(meaning)
 
 
 def progress(visit: Visit, race: Race) -> str:
     ahead = visit.shelf.track.races_before(race)
     if ahead:
-        waiting = say(
-            f"You are number {ahead} in the queue. Your race will start by itself.",
-            f"Vous êtes numéro {ahead} dans la file d'attente. Votre course partira toute seule.",
-        )
+        waiting = say("You are number {ahead} in the queue. Your race will start by itself.", ahead=ahead)
         return draw.paragraph(waiting)
     has_begun = race.out.exists()
-    status = say("Training…", "Entraînement…") if has_begun else say("Getting ready…", "Préparation…")
+    status = say("Training…") if has_begun else say("Getting ready…")
     return draw.paragraph(status) + board(race)
 
 
 def failure(race: Race) -> str:
     error = race.error()
-    reason = translated(error) if error else say("Its process ended early.", "Son processus s'est arrêté en route.")
-    return say(
-        f"The race failed. {reason} Your earlier models are kept.",
-        f"La course a échoué. {reason} Vos modèles précédents sont conservés.",
-    )
+    reason = error or say("Its process ended early.")
+    return say("The race failed. {reason} Your earlier models are kept.", reason=reason)
 
 
 def training(
@@ -130,9 +123,9 @@ def training(
 ) -> Iterator[str]:
     visitor = visit.shelf.visitor(visit.session)
     if visitor.is_racing:
-        raise UserError(say("Your last race has not ended yet.", "Votre dernière course n'est pas finie."))
+        raise UserError("Your last race has not ended yet.")
     if contenders not in CONTENDERS:
-        raise UserError(say("Choose the contenders.", "Choisissez les concurrents."))
+        raise UserError("Choose the contenders.")
     race = Race(visitor.folder, training_text(visit, pasted, choices), contenders, seconds)
     visitor.races.append(race)
     visit.shelf.track.enter(race)
@@ -146,10 +139,9 @@ def training(
     picture = draw.notice(failure(race)) if race.outcome is Outcome.FAILED else board(race)
     count = len(visitor.collect(race))
     status = {
-        Outcome.FINISHED: say(f"Done: {count} model(s).", f"Terminé : {count} modèle(s)."),
+        Outcome.FINISHED: say("Done: {count} {count:model|models}.", count=count),
         Outcome.STOPPED: say(
-            f"Stopped, with {count} new model(s). Your earlier ones are kept.",
-            f"Arrêtée, avec {count} modèle(s) de plus. Les précédents sont conservés.",
+            "Stopped, with {count} new {count:model|models}. Your earlier ones are kept.", count=count
         ),
     }
     yield draw.paragraph(status.get(race.outcome, "")) + picture
@@ -157,17 +149,17 @@ def training(
 
 def build_text(page: Page) -> tuple[gr.Textbox, list[gr.Component]]:
     """The box to paste in, and the choices of how to read a text. Under them stands the text that will be used."""
-    with page.question(("Check", "Vérifier")):
-        label = ("Your text", "Votre texte")
+    with page.question(Message("Check")):
+        label = Message("Your text")
         pasted = page.make(gr.Textbox, label=label, lines=4, max_lines=8, min_width=260)
     with gr.Row():
-        upload = page.make(gr.UploadButton, label=("Upload a file", "Envoyer un fichier"))
-        reset = page.make(gr.Button, value=("Back to the sample", "Revenir à l'échantillon"))
-    with page.question(("Read again", "Relire")):
-        encoding = page.radio(("Encoding", "Encodage"), ENCODINGS, AUTOMATIC)
-        unit = page.radio(("One document is", "Un document est"), UNITS, AUTOMATIC)
-        usual = ("the one with the most text", "celle qui a le plus de texte")
-        column = page.make(gr.Textbox, label=("Column", "Colonne"), placeholder=usual, max_length=100)
+        upload = page.make(gr.UploadButton, label=Message("Upload a file"))
+        reset = page.make(gr.Button, value=Message("Back to the sample"))
+    with page.question(Message("Read again")):
+        encoding = page.radio(Message("Encoding"), ENCODINGS, AUTOMATIC)
+        unit = page.radio(Message("One document is"), UNITS, AUTOMATIC)
+        usual = Message("the one with the most text")
+        column = page.make(gr.Textbox, label=Message("Column"), placeholder=usual, max_length=100)
     choices = [encoding, unit, column]
     output = page.output("training_text")
 
@@ -199,25 +191,23 @@ def build_text(page: Page) -> tuple[gr.Textbox, list[gr.Component]]:
 
 def build(page: Page) -> None:
     page.intro(
-        ("A race on your own text", "Une course sur votre texte"),
-        (
-            f"Paste or upload up to {MEGABYTES} MB of text, or keep the sample. The models take turns, with the same "
+        Message("A race on your own text"),
+        Message(
+            "Paste or upload up to {megabytes} MB of text, or keep the sample. The models take turns, with the same "
             "time each. They then appear, starred, in the other tabs. They are yours alone, and are deleted when you "
             "leave, or when another race of yours finishes.",
-            f"Collez ou envoyez jusqu'à {MEGABYTES} Mo de texte, ou gardez l'échantillon. Les modèles passent tour à "
-            "tour, avec le même temps. Ils apparaissent ensuite, étoilés, dans les autres onglets. Ils ne sont qu'à "
-            "vous, et sont effacés à votre départ, ou quand une autre de vos courses se termine.",
+            megabytes=MEGABYTES,
         ),
     )
     pasted, choices = build_text(page)
     with gr.Row():
-        contenders = page.radio(("Contenders", "Concurrents"), CONTENDERS, "ngram, rnn, causal")
-        seconds = page.slider(("Seconds for each", "Secondes pour chacun"), 1, limits.TRAINING_SECONDS, 8)
+        contenders = page.radio(Message("Contenders"), CONTENDERS, "ngram, rnn, causal")
+        seconds = page.slider(Message("Seconds for each"), 1, limits.TRAINING_SECONDS, 8)
     with gr.Row():
-        start = page.make(gr.Button, value=("Start", "Lancer"), variant="primary")
-        stop = page.make(gr.Button, value=("Stop", "Arrêter"))
+        start = page.make(gr.Button, value=Message("Start"), variant="primary")
+        stop = page.make(gr.Button, value=Message("Stop"))
     output = gr.HTML(elem_id="race", js_on_load=None)
-    label = ("Your models", "Vos modèles")
+    label = Message("Your models")
     files = page.make(gr.File, label=label, file_count="multiple", interactive=False, visible=False)
 
     def on_start(
@@ -225,7 +215,7 @@ def build(page: Page) -> None:
     ) -> Iterator[tuple[str, object]]:
         visit = Visit(page.shelf, request.session_hash, language)
         frame = ""
-        for frame in frames(visit, training(visit, text, chosen, duration, Choices(*how) if how else None)):
+        for frame in frames(visit, training(visit, text, chosen, duration, Choices(*how))):
             yield frame, gr.skip()
         visitor = page.shelf.visitors.get(visit.session)
         if visitor:
@@ -240,10 +230,15 @@ def build(page: Page) -> None:
         return gr.update(visible=bool(page.shelf.own_offers(request.session_hash)))
 
     stop.click(on_stop, api_name="stop")
-    racing = {"outputs": [output, files], "concurrency_limit": None, "show_progress": "hidden"}
-    basics = [page.language, pasted, contenders, seconds]
-    inputs = [*basics, *choices]
-    finished = start.click(on_start, inputs, js=in_bounds(inputs), api_name="race", **racing)
+    inputs = [page.language, pasted, contenders, seconds, *choices]
+    finished = start.click(
+        on_start,
+        inputs,
+        [output, files],
+        js=in_bounds(inputs),
+        api_name="race",
+        concurrency_limit=None,
+        show_progress="hidden",
+    )
     finished.then(show_files, outputs=files, **UNSEEN)
     page.model_changes.append(finished)
-    gr.Button(visible=False).click(on_start, basics, api_name="train", **racing)  # for programs: with no choices

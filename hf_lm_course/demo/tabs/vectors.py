@@ -1,10 +1,11 @@
 """The Vectors tab: neighbours, arithmetic and a map."""
 
+from ...language import Message
 from ..needs import VECTORS
 from ..page import Page
 from ..visit import Visit
 
-TITLE = ("Vectors", "Vecteurs")
+TITLE = Message("Vectors")
 CHAPTERS = ["05-word2vec"]
 
 
@@ -18,25 +19,18 @@ def word_map(visit: Visit, words: str, name: str) -> str:
 
 def build(page: Page) -> None:
     page.intro(
-        ("Neighbours and arithmetic", "Voisins et arithmétique"),
-        (
-            "Words used alike get vectors alike. Write one word, or a sum; the figures are cosines.",
-            "Des mots employés de même ont des vecteurs proches. Écrivez un mot ou une somme ; les nombres sont "
-            "des cosinus.",
-        ),
+        Message("Neighbours and arithmetic"),
+        Message("Words used alike get vectors alike. Write one word, or a sum; the figures are cosines."),
     )
-    with page.question(("Search", "Chercher")):
-        query = page.textbox(("Word or sum", "Mot ou somme"), "roi - homme + femme")
+    with page.question(Message("Search")):
+        query = page.textbox(Message("Word or sum"), "roi - homme + femme")
         model = page.picker(VECTORS)
     page.panel(neighbours, [query, model])
     page.intro(
-        ("A map", "Une carte"),
-        (
-            "The two directions in which these words differ most. Look for groups.",
-            "Les deux directions où ces mots diffèrent le plus. Cherchez les groupes.",
-        ),
+        Message("A map"),
+        Message("The two directions in which these words differ most. Look for groups."),
     )
     example = "roi reine homme femme renard poule vache herbe pomme château forêt mange regarde"
-    with page.question(("Draw", "Dessiner")):
-        inputs = [page.textbox(("Words", "Mots"), example), page.picker(VECTORS)]
+    with page.question(Message("Draw")):
+        inputs = [page.textbox(Message("Words"), example), page.picker(VECTORS)]
     page.panel(word_map, inputs)

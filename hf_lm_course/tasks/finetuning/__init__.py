@@ -1,1 +1,1 @@
-"""Fine-tuning: one small class for each task, and the run that they share."""
+"""The tasks of `finetune`, with one small class for each."""

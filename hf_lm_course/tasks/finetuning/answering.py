@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import torch
@@ -9,24 +10,26 @@ import torch.nn.functional as F
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from ...common.errors import UserError
-from ...common.files import Json
-from ...common.options import DecodingOptions, FinetuneOptions, TranslationOptions
-from ...common.tables import Role, Row, read_columns
+from ...common.json_values import Json
 from ...corpus.parallel import without_blanks
 from ...corpus.parallel_readers import Pair, PairReader
 from ...evaluation.translation import translation_scores
 from ...inference.decoding import continue_ids
 from ...inference.loading import LanguageModel
-from ...inference.pair_ids import decoder_opening, direction_of, remember_pairs, source_ids, target_ids
+from ...inference.pair_ids import decoder_opening, direction_of, reads_sources, remember_pairs, source_ids, target_ids
 from ...inference.translation import translate_texts
-from ...models.heads import IGNORE
-from ...tokenization.conversations import PLAIN_TEMPLATE, Message, chat_prompt_ids, conversation_ids, reply_frame
+from ...language import Message
+from ...models.losses import IGNORE
+from ...options import DecodingOptions, TranslationOptions
+from ...tables import Role, Row, read_columns
+from ...tokenization.conversations import PLAIN_TEMPLATE, ChatMessage, chat_prompt_ids, conversation_ids, reply_frame
 from ...tokenization.ids import frame_as_source
 from ...training.examples import Example, logits_of
 from ...training.pairs import pair_example
-from .task import Record, Task
+from .settings import Tuning
+from .task import Finetuning, Record
 
-Dialogue = list[Message]
+Dialogue = list[ChatMessage]
 
 LONGEST_ANSWER = 256
 MOST_SAMPLED_REPLIES = 50
@@ -50,7 +53,7 @@ def answer_loss(loaded: LanguageModel, examples: list[Example]) -> float:
     return total / count
 
 
-class Answering(Task[Record]):
+class Answering(Finetuning[Record]):
     head = "AutoModelForCausalLM"
 
     def inherit(self, model: PreTrainedModel, base: PreTrainedModel) -> None:
@@ -60,13 +63,20 @@ class Answering(Task[Record]):
 class Complete(Answering[Pair]):
     """A causal model reads BOS source EOS target EOS. An encoder-decoder reads each side with a network of its own."""
 
-    def __init__(self, base: LanguageModel, options: FinetuneOptions) -> None:
-        super().__init__(base, options)
-        self.base = base
-        self.reader = PairReader(options, direction_of(base))
-        self.sources: list[str] = []
-        if base.is_encoder_decoder:
+    name = "complete"
+    needs = Message("a causal model or an encoder-decoder")
+    tuning = Tuning(muon_rate=0.01, dropout=None)
+    sources: list[str]
+
+    @cached_property
+    def reader(self) -> PairReader:
+        return PairReader(self.options, direction_of(self.base))
+
+    def require_a_suitable_base(self) -> None:
+        if self.base.is_encoder_decoder:
             self.head = "AutoModelForSeq2SeqLM"
+        else:
+            self.base.require("causal", to=Message("learn --task {task}", task=self.name))
 
     def read(self, path: Path) -> Iterator[Pair]:
         return without_blanks(self.reader.read(path), self.notes)
@@ -96,9 +106,9 @@ class Complete(Answering[Pair]):
         if example.length <= self.context:
             yield example
         else:
-            self.notes[f"skipped, being over the model's {self.context} tokens"] += 1
+            self.notes[Message("skipped, being over the model's {context} tokens", context=self.context)] += 1
 
-    def measure(self, loaded: LanguageModel, training: list[Pair], test: list[Pair]) -> Json:
+    def metrics(self, loaded: LanguageModel, training: list[Pair], test: list[Pair]) -> Json:
         """chrF and BLEU cover every pair, those too long for the loss included. Copying the source is the baseline."""
         from ...evaluation.metrics import Chrf  # importing `evaluate` takes a while
 
@@ -119,13 +129,16 @@ def _messages(row: Row) -> Dialogue:
     messages = row.get("messages")
     if not isinstance(messages, list) or not all(map(_is_message, messages)):
         raise UserError(
-            f"{row.place}: messages must be a list of objects with a content, and a role: system, user or assistant."
+            "{place}: messages must be a list of objects with a content, and a role: system, user or assistant.",
+            place=row.place,
         )
     for message in messages:
         if message.get("weight") not in (None, 0, 1):
             raise UserError(
-                f"{row.place}: a weight is 1, for a reply to learn, or 0, for one that is only read. It cannot be "
-                f"{message['weight']!r}."
+                "{place}: a weight is 1, for a reply to learn, or 0, for one that is only read. It cannot be "
+                "{weight!r}.",
+                place=row.place,
+                weight=message["weight"],
             )
     return messages
 
@@ -150,13 +163,26 @@ def _has_reply_to_learn(messages: Dialogue) -> bool:
 
 
 class Chat(Answering[Dialogue]):
+    name = "chat"
+    needs = Message("a causal Transformer or an RNN")
+    tuning = Tuning(muon_rate=0.002)
+    measures_before = True
+
+    def require_a_suitable_base(self) -> None:
+        self.base.require("causal", to=Message("learn --task {task}", task=self.name))
+        if reads_sources(self.base):
+            raise UserError(
+                "{model} reads one source at a time. To chat, start from the model that it came from.",
+                model=self.base.name,
+            )
+
     def read(self, path: Path) -> Iterator[Dialogue]:
         for row in read_columns(path, [Role("messages")], self.options.encoding):
             messages = _messages(row)
             if _has_reply_to_learn(messages) and all(message["content"].strip() for message in messages):
                 yield messages
             else:
-                self.notes["skipped, with an empty message or no answer"] += 1
+                self.notes[Message("skipped, with an empty message or no answer")] += 1
 
     def texts(self, record: Dialogue) -> list[str]:
         questions = [message["content"] for message in record if message["role"] == "user"]
@@ -201,15 +227,16 @@ class Chat(Answering[Dialogue]):
                 part = exchange
             else:
                 part = []
-                self.notes[f"exchanges skipped, being over the model's {self.context} tokens"] += 1
+                note = Message("exchanges skipped, being over the model's {context} tokens", context=self.context)
+                self.notes[note] += 1
         if part:
             yield system + part
 
-    def measure(self, loaded: LanguageModel, training: list[Dialogue], test: list[Dialogue]) -> Json:
+    def metrics(self, loaded: LanguageModel, training: list[Dialogue], test: list[Dialogue]) -> Json:
         """`stop_rate` is the share of sampled replies that come to an end by themselves."""
         examples = self.all_examples(test)
         if not examples:
-            raise UserError(f"No held-out exchange fits in the model's {self.context} tokens.")
+            raise UserError("No held-out exchange fits in the model's {context} tokens.", context=self.context)
         questions = [message for messages in test for message in messages if message["role"] == "user"]
         around_reply = reply_frame(self.tokenizer)
         stopped = []

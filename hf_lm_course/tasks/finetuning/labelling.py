@@ -9,17 +9,19 @@ from typing import ClassVar, NamedTuple
 from transformers import PreTrainedConfig
 
 from ...common.errors import UserError
-from ...common.files import Json
-from ...common.lookalikes import note_lookalikes
-from ...common.options import FinetuneOptions
-from ...common.tables import Role, read_columns, text_role
+from ...common.json_values import Json
 from ...formats.conllu import Tagged, read_conllu
 from ...inference.loading import LanguageModel
-from ...models.heads import IGNORE
+from ...language import Message
+from ...models.losses import IGNORE
+from ...tables import Role, read_columns, text_role
+from ...tables.lookalikes import note_lookalikes
 from ...tokenization.ids import plain_backend
 from ...training.examples import Example, logits_of
-from .task import Record, Task
+from .settings import Tuning
+from .task import Finetuning, Record
 
+NEW_HEAD_RATE = 2.0  # a new head has all to learn
 Labelled = tuple[str, str]  # a text and its label
 Sentence = list[Tagged]
 Span = tuple[int, int]
@@ -36,14 +38,15 @@ def commonest(labels: Iterable[str]) -> str:
     return label
 
 
-class Labelling(Task[Record]):
+class Labelling(Finetuning[Record]):
     """The model gets a new head, with one output for each label of the training data."""
 
     problem_type: ClassVar[str | None] = None  # from which transformers chooses the loss, and a pipeline its softmax
+    labels: list[str]
 
-    def __init__(self, base: LanguageModel, options: FinetuneOptions) -> None:
-        super().__init__(base, options)
-        self.labels: list[str] = []
+    def require_a_suitable_base(self) -> None:
+        if self.base.is_encoder_decoder:
+            raise UserError("{model} is an encoder-decoder, which learns only --task complete.", model=self.base.name)
 
     def configure(self, config: PreTrainedConfig) -> None:
         """The base may have had a head of its own, such as one for several labels at once. None of it must remain."""
@@ -54,11 +57,14 @@ class Labelling(Task[Record]):
     def target(self, label: str) -> int:
         if label in self.labels:
             return self.labels.index(label)
-        self.notes[f"counted as wrong, as training never saw the label {label!r}"] += 1
+        self.notes[Message("counted as wrong, as training never saw the label {label!r}", label=label)] += 1
         return IGNORE
 
 
 class Classify(Labelling[Labelled]):
+    name = "classify"
+    needs = Message("a Transformer")
+    tuning = Tuning(muon_rate=0.003, head_rate=NEW_HEAD_RATE)
     head = "AutoModelForSequenceClassification"
     problem_type = "single_label_classification"
 
@@ -71,7 +77,7 @@ class Classify(Labelling[Labelled]):
             if text.strip() and label:
                 yield text, label
             else:
-                self.notes["skipped, with an empty text or label"] += 1
+                self.notes[Message("skipped, with an empty text or label")] += 1
 
     def texts(self, record: Labelled) -> list[str]:
         return [record[0]]
@@ -79,18 +85,21 @@ class Classify(Labelling[Labelled]):
     def prepare(self, training: list[Labelled]) -> None:
         self.labels = sorted({label for _, label in training})
         if len(self.labels) < 2:
-            raise UserError(f"Classifying takes two labels or more, and the training data has only {self.labels[0]!r}.")
-        note_lookalikes(self.labels, "labels", "The training data")
+            raise UserError(
+                "Classifying takes two labels or more, and the training data has only {labels!r}.",
+                labels=self.labels[0],
+            )
+        note_lookalikes(self.labels, Message("labels"), Message("The training data"))
 
     def examples(self, record: Labelled) -> Iterator[Example]:
         text, label = record
         ids = plain_backend(self.tokenizer).encode(text).ids
         if len(ids) > self.context:
-            self.notes[f"cut to the model's {self.context} tokens"] += 1
+            self.notes[Message("cut to the model's {context} tokens", context=self.context)] += 1
             ids = ids[: self.context - 1] + ids[-1:]  # the last token may be the one that closes a text
         yield Example(ids, self.target(label))
 
-    def measure(self, loaded: LanguageModel, training: list[Labelled], test: list[Labelled]) -> Json:
+    def metrics(self, loaded: LanguageModel, training: list[Labelled], test: list[Labelled]) -> Json:
         references = [label for _, label in test]
         guesses = [""] * len(test)
         for row, logits in logits_of(loaded, self.all_examples(test)):
@@ -113,6 +122,9 @@ class Tag(Labelling[Sentence]):
     Each piece of a token learns its tag.
     """
 
+    name = "tag"
+    needs = Message("a masked Transformer")
+    tuning = Tuning(muon_rate=0.005, head_rate=NEW_HEAD_RATE, small_model_epochs=10)
     head = "AutoModelForTokenClassification"
 
     def read(self, path: Path) -> Iterator[Sentence]:
@@ -147,7 +159,7 @@ class Tag(Labelling[Sentence]):
         text, spans = _as_written(sentence)
         ids, offsets = self._pieces(text, spans)
         if len(ids) > self.context and len(sentence) > 1:
-            self.notes[f"split in two, being over the model's {self.context} tokens"] += 1
+            self.notes[Message("split in two, being over the model's {context} tokens", context=self.context)] += 1
             middle = len(sentence) // 2
             yield from self._align(sentence[:middle])
             yield from self._align(sentence[middle:])
@@ -165,7 +177,7 @@ class Tag(Labelling[Sentence]):
                 targets[piece] = tag
         yield Aligned(Example(ids, targets), first_pieces)
 
-    def measure(self, loaded: LanguageModel, training: list[Sentence], test: list[Sentence]) -> Json:
+    def metrics(self, loaded: LanguageModel, training: list[Sentence], test: list[Sentence]) -> Json:
         """The baseline gives each token the tag that it had most often in training."""
         parts = [aligned for sentence in test for aligned in self._align(sentence)]
         best_tags = {}

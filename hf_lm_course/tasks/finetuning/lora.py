@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING
 
 from transformers import PreTrainedModel
 
-from ...common.devices import seeded
 from ...common.errors import UserError
-from ...common.files import to_json, write_text
-from ...common.pretrained import is_packaged
+from ...common.json_values import to_json
+from ...common.locations import is_packaged
 from ...inference.adapters import BASE_RECORD
+from ...inference.capabilities import shape_of
 from ...inference.integrity import WEIGHTS_HASH, weights_fingerprint
 from ...inference.loading import LanguageModel
+from ...machine.devices import seeded
+from ...storage.writing import write_text
 
 if TYPE_CHECKING:
     from peft import PeftModel
@@ -26,7 +28,7 @@ def with_lora(model: PreTrainedModel, new_weights: Collection[str], rank: int, s
     """It changes `model` itself. The layers that hold `new_weights` have all to learn, so they learn whole."""
     from peft import LoraConfig, get_peft_model  # importing it takes a while
 
-    if not getattr(model.config, "num_attention_heads", None):
+    if not shape_of(model.config).heads:
         raise UserError("--lora adapts the matrices of a Transformer. Fine-tune a recurrent model whole.")
     new_layers = sorted({_layer_of(model, name) for name in new_weights})
     settings = LoraConfig(

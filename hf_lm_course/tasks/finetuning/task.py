@@ -1,36 +1,82 @@
-"""What a fine-tuning task is."""
+"""What the tasks of `finetune` share: a pretrained model gets a head, and learns from the records of a file.
 
-from abc import ABC, abstractmethod
+A task fills in the first half of this class. The second half makes the steps of the pipeline out of that.
+"""
+
+import copy
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
+import torch
+import transformers
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from ...common.errors import UserError
-from ...common.files import Json
-from ...common.options import FinetuneOptions
-from ...inference.loading import LanguageModel
-from ...training.examples import Example
+from ...common.json_values import Json
+from ...common.locations import public_name
+from ...common.notes import warn
+from ...corpus.named import local_path
+from ...families import Recipe
+from ...formats.folder import Card
+from ...inference.loading import LanguageModel, ModelSource, inherit_weights, load
+from ...inference.notices import note_unknown_words
+from ...language import Message
+from ...machine.devices import pick_device, seeded
+from ...machine.memory import require_memory
+from ...options import FinetuneOptions
+from ...tokenization.ids import boundaries
+from ...training.budget import Budget, choose_budget
+from ...training.examples import Example, Examples
+from ...training.identity import fingerprint
+from ...training.learner import GradientLearner
+from ...training.objectives import Objective
+from ...training.run import Run
+from ...training.runtime import Runtime
+from ...training.settings import fixed_on_resume, make_settings
+from ..base_model import is_large
+from ..earlier_runs import base_identity, defaults_of, learnt_whole, rows_held_out_as_begun
+from ..task import Setup, Splits, Task, Trained
+from .files import AllFiles, Files, rows_to_hold_out
+from .lora import save_adapter, with_lora
+from .settings import Tuning, choose_values
+
+if TYPE_CHECKING:
+    from peft import PeftModel
 
 Record = TypeVar("Record")  # what a task reads from a file: a tagged sentence, a labelled text, a conversation
 DEFAULT_CONTEXT = 256  # for a model that has no limit of its own
+BYTES_PER_WEIGHT = 16  # itself, its gradient and the optimiser's two numbers
+BYTES_PER_FROZEN_WEIGHT = 12  # the base model's, the new model's and the checkpoint's
 
 
-class Task(ABC, Generic[Record]):
-    """Reads records from a file, turns them into examples, and measures a model on them.
-
-    `finetune` calls the methods in the order in which they stand here.
-    """
-
+class Finetuning(Task[list[Record]]):
+    name: ClassVar[str]  # for --task
+    needs: ClassVar[Message]  # the kind of model that can learn it
+    tuning: ClassVar[Tuning]
+    measures_before: ClassVar[bool] = False  # whether the metrics are also given for the model as it starts
     head: str  # the Auto class of the model to train
+    options: FinetuneOptions
 
-    def __init__(self, base: LanguageModel, options: FinetuneOptions) -> None:
-        self.tokenizer = base.tokenizer
-        self.options = options
-        self.context = base.context or DEFAULT_CONTEXT
+    def __init__(self, source: ModelSource, files: AllFiles, options: FinetuneOptions, run: Run) -> None:
+        super().__init__(options, run)
+        run.expect(task=self.name)
+        self.files = files
+        self.base = _load_base(source, options.trust_remote_code)
+        self.require_a_suitable_base()
+        self.base_identity = base_identity(self.base, run)  # now, before the task changes the tokenizer
+        self.tokenizer = self.base.tokenizer
+        self.context = self.base.context or DEFAULT_CONTEXT
         self.notes: Counter[str] = Counter()  # what `read` and `examples` have skipped or cut, and how often
+        self.metrics_before: Json = {}
+        self.adapted: PeftModel | None = None  # under --lora, PEFT's wrapper of the model that was built last
+
+    # What a task supplies.
+
+    @abstractmethod
+    def require_a_suitable_base(self) -> None: ...
 
     @abstractmethod
     def read(self, path: Path) -> Iterator[Record]:
@@ -58,9 +104,155 @@ class Task(ABC, Generic[Record]):
     def examples(self, record: Record) -> Iterator[Example]:
         """A record that is too long for the model may give several examples, or none."""
 
-    def all_examples(self, records: list[Record]) -> list[Example]:
-        return [example for record in records for example in self.examples(record)]
-
     @abstractmethod
-    def measure(self, loaded: LanguageModel, training: list[Record], test: list[Record]) -> Json:
-        """The metrics on `test`. A baseline may be drawn from `training`."""
+    def metrics(self, loaded: LanguageModel, training: list[Record], test: list[Record]) -> Json:
+        """Those of `test`. A baseline may be drawn from `training`."""
+
+    # The steps of the pipeline.
+
+    def read_data(self) -> Splits[list[Record]]:
+        """With no `valid`, a tenth of the data is held out."""
+        records = self.read_files(self.files.training)
+        test = self.read_files(self.files.test) if any(self.files.test) else []
+        valid = self.files.valid
+        if any(valid):
+            return Splits(records, [] if str(valid.data).lower() == "none" else self.read_files(valid), test)
+        if defaults_of(self.run.record) > 1:
+            held_out = rows_to_hold_out([self.texts(record)[0] for record in records])
+        else:
+            held_out = rows_held_out_as_begun(len(records), self.options.seed)
+        training = [record for index, record in enumerate(records) if index not in held_out]
+        return Splits(training, [records[index] for index in sorted(held_out)], test)
+
+    def read_files(self, files: Files) -> list[Record]:
+        if files.data is None:
+            raise UserError("{target} holds only the targets. Give the file of their sources too.", target=files.target)
+        path = local_path(files.data)
+        records = list(self.read(path) if files.target is None else self.read_aligned(path, local_path(files.target)))
+        if not records:
+            raise UserError("{data} is empty: it holds no usable example.", data=files.data)
+        return records
+
+    def make_recipe(self, splits: Splits[list[Record]]) -> Recipe:
+        values = choose_values(self.base, self.tuning, self.options, self.run.record.get("values", {}))
+        needed = (BYTES_PER_FROZEN_WEIGHT if self.options.lora else BYTES_PER_WEIGHT) * self.base.model.num_parameters()
+        device = str(pick_device(self.options.device))
+        require_memory(needed, Message("Fine-tuning this model"), Message("Choose a smaller one."), device)
+
+        records = [*splits.training, *(splits.validation or []), *(splits.test or [])]
+        note_unknown_words(self.tokenizer, [text for record in records for text in self.texts(record)])
+        self.prepare(splits.training)
+        config = copy.deepcopy(self.base.model.config)
+        config.finetuned_for = self.name
+        config.pad_token_id = self.tokenizer.pad_token_id
+        if "dropout" in values:
+            config.dropout = values["dropout"]
+        self.configure(config)
+        return Recipe("none", values, self.tokenizer, config, make_settings(values), self.options.seed)
+
+    def build(self, recipe: Recipe) -> PreTrainedModel:
+        """The base's weights, under the head that the task needs."""
+        auto_class = getattr(transformers, self.head)
+        trust = self.options.trust_remote_code and not self.base.is_ours
+        try:
+            with seeded(recipe.seed):
+                model = auto_class.from_config(
+                    copy.deepcopy(recipe.config), dtype=torch.float32, trust_remote_code=trust
+                )
+        except ValueError:
+            raise UserError(
+                "{model} cannot learn --task {task}: that takes {needs}.",
+                model=self.base.name,
+                task=self.name,
+                needs=self.needs,
+            ) from None
+        self.inherit(model, self.base.model)
+        new_weights = learnt_whole(inherit_weights(model, self.base.model), self.run.record)
+        if self.options.lora:
+            self.adapted = with_lora(model, new_weights, recipe.values["lora_rank"], recipe.seed)
+        return model
+
+    def all_examples(self, records: list[Record] | None) -> list[Example]:
+        return [example for record in records or [] for example in self.examples(record)]
+
+    def objective(self, records: list[Record] | None, recipe: Recipe, seed: int) -> Objective | None:
+        examples = self.all_examples(records)
+        if not examples:
+            return None
+        return Examples(examples, self.tokenizer.pad_token_id, recipe.settings.batch_size, seed)
+
+    def set_up(self, splits: Splits[list[Record]], recipe: Recipe, runtime: Runtime) -> Setup:
+        model = self.build(recipe)
+        objective = self.objective(splits.training, recipe, recipe.seed)
+        if objective is None:
+            raise UserError(
+                "No example of {data} fits in the model's {context} tokens.",
+                data=self.files.training.data,
+                context=self.context,
+            )
+        validation = self.objective(splits.validation, recipe, seed=0)
+        self.all_examples(splits.test)  # which counts those that are skipped or cut
+        notes = dict(self.notes)
+        for note, count in notes.items():
+            warn("{count} {note}.", count=count, note=note)
+        if self.measures_before and self.run.writes:
+            self.metrics_before = self.metrics_of(model, splits)
+
+        learner = GradientLearner(runtime, model, objective, validation, recipe.settings, recipe.seed)
+        epochs = self.tuning.epochs if is_large(self.base.model) else self.tuning.small_model_epochs
+        return Setup(model, learner, choose_budget(self.options, self.run, Budget(epochs=epochs)), notes)
+
+    def identity(self, splits: Splits[list[Record]], recipe: Recipe) -> Json:
+        return {
+            **self.base_identity,
+            "task": self.name,
+            "--lora": self.options.lora,
+            "seed": self.options.seed,
+            "data": fingerprint(repr(splits.training)),
+            "validation": fingerprint(repr(splits.validation)),
+            **self.values(recipe),
+        }
+
+    def values(self, recipe: Recipe) -> Json:
+        return fixed_on_resume(recipe.values)
+
+    def metrics_of(self, model: PreTrainedModel, splits: Splits[list[Record]]) -> Json:
+        if not splits.judged_on:
+            return {}
+        model = model.to(pick_device(self.options.device)).eval()
+        return self.metrics(LanguageModel(model, self.tokenizer), splits.training, splits.judged_on)
+
+    def measure(self, splits: Splits[list[Record]], recipe: Recipe, trained: Trained) -> None:
+        if splits.judged_on:
+            trained.result.metrics = {
+                "split": "test" if splits.test else "validation",
+                "examples": len(splits.judged_on),
+                **self.metrics_of(trained.loaded.model, splits),
+                **{f"{metric}_before": value for metric, value in self.metrics_before.items()},
+            }
+
+    def card(self, splits: Splits[list[Record]], recipe: Recipe, trained: Trained) -> Card:
+        sections = {
+            "Data": {"file": public_name(self.files.training.data or ""), "examples": len(splits.training)},
+            "Results": trained.result.metrics,
+            "Settings": self.values(recipe),
+        }
+        return Card(f"{public_name(self.base.name)}, fine-tuned to {self.name}", sections, has_curve=True)
+
+    def write(self, trained: Trained, card: Card, folder: Path) -> None:
+        if self.adapted is not None:
+            save_adapter(self.adapted, self.base, folder)
+            trained.loaded.model = self.adapted.merge_and_unload()
+        super().write(trained, card, folder)
+
+
+def _load_base(source: ModelSource, trust_remote_code: bool) -> LanguageModel:
+    """The model with a copy of its tokenizer, which the task may change."""
+    base = load(source, device="cpu", trust_remote_code=trust_remote_code)
+    if not base.capabilities.can_learn_more:
+        raise UserError("{model} cannot be fine-tuned: that takes a Transformer or an RNN.", model=base.name)
+    tokenizer = copy.deepcopy(base.tokenizer)
+    if tokenizer.pad_token is None:
+        _, eos = boundaries(tokenizer)
+        tokenizer.pad_token = tokenizer.convert_ids_to_tokens(eos)
+    return LanguageModel(base.model, tokenizer, base.name)

@@ -1,0 +1,1 @@
+"""Putting a model to work: scoring, translating, filtering, correcting, rescoring and mixing."""

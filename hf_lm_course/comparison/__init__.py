@@ -1,0 +1,1 @@
+"""`compare`: its plan, its runs, its statistics and its report."""

@@ -1,0 +1,1 @@
+"""This machine and this process: devices, cores, memory, threads and plugins."""

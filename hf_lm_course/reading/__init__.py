@@ -1,0 +1,1 @@
+"""Opening users' files, whatever their encoding or their compression."""

@@ -1,0 +1,1 @@
+"""`size`: what a model costs, and the lecture's table of models."""

@@ -1,0 +1,103 @@
+"""Writing CSV, TSV and Excel. The user's cells come back as they were, unless a spreadsheet would run them."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Sequence
+from datetime import date, time, timedelta
+from pathlib import Path
+
+from ..common.errors import UserError
+from ..common.notes import warn
+from ..reading.text import BYTE_ORDER_MARK, extension
+from ..storage.writing import writing
+from .rows import Dialect, Unreadable
+
+Rows = Iterable[Sequence[object]]
+WRITTEN = (".csv", ".tsv", ".xlsx")
+COULD_RUN = re.compile(r"\s*(=|[+\-@].*([^\W\d]\w*\(|\|))", re.DOTALL)  # a formula, a function call, or a DDE link
+NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")  # which Excel writes as _x001F_
+MOST_EXCEL_ROWS = 2**20
+LONGEST_EXCEL_CELL = 2**15 - 1
+
+
+def check_table_name(path: Path) -> None:
+    if extension(path) not in WRITTEN:
+        raise UserError("Tables are written as .csv, .tsv or .xlsx, which {path} is not.", path=path)
+
+
+def as_delimited(columns: Sequence[object], rows: Rows, separator: str = ",", line_end: str = "\r\n") -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator=line_end)
+    guarded = 0
+    for row in (columns, *rows):
+        cells = [cell.text if isinstance(cell, Unreadable) else cell for cell in row]
+        could_run = [isinstance(cell, str) and bool(COULD_RUN.match(cell)) for cell in cells]
+        guarded += sum(could_run)
+        writer.writerow(f"'{cell}" if guard else cell for cell, guard in zip(cells, could_run, strict=True))
+    if guarded:
+        warn(
+            "{guarded} {guarded:cell|cells} that a spreadsheet would run got a leading '. An .xlsx file keeps them "
+            "exact.",
+            guarded=guarded,
+        )
+    return text.getvalue()
+
+
+def write_table(path: Path, columns: Sequence[object], rows: Rows, like: Dialect | None = None) -> None:
+    """The extension gives the format. `like` is how the user's own table was written."""
+    check_table_name(path)
+    like = like or Dialect(",")
+    if extension(path) == ".xlsx":
+        content = _workbook(path, [columns, *rows])
+    else:
+        separator = "\t" if extension(path) == ".tsv" else ";" if like.separator == ";" else ","
+        mark = BYTE_ORDER_MARK if like.has_mark else ""
+        content = _encoded(path, mark + as_delimited(columns, rows, separator), like.encoding)
+    with writing(path) as file:
+        file.write(content)
+
+
+def _encoded(path: Path, text: str, encoding: str) -> bytes:
+    try:
+        return text.encode(encoding)
+    except UnicodeEncodeError as error:
+        raise UserError(
+            "{path} would hold {text!r}, which {encoding} cannot spell. Write an .xlsx file.",
+            path=path.name,
+            text=text[error.start],
+            encoding=encoding,
+        ) from None
+
+
+def _workbook(path: Path, rows: list[Sequence[object]]) -> bytes:
+    import openpyxl
+
+    longest = max(len(cell) if isinstance(cell, str) else 0 for row in rows for cell in row)
+    if len(rows) > MOST_EXCEL_ROWS or longest > LONGEST_EXCEL_CELL:
+        raise UserError(
+            "{path} would have more rows, or a longer cell, than Excel allows. Write a .csv file.", path=path.name
+        )
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    for row in rows:
+        sheet.append([_excel_cell(sheet, value) for value in row])
+    content = io.BytesIO()
+    book.save(content)
+    return content.getvalue()
+
+
+def _excel_cell(sheet: object, value: object) -> object:
+    from openpyxl.cell import WriteOnlyCell
+
+    if value is None or value == "" or (isinstance(value, float) and math.isnan(value)):
+        return None
+    is_number = isinstance(value, int | float) and abs(value) < (1e15 if isinstance(value, int) else math.inf)
+    is_date = isinstance(value, date | time | timedelta) and getattr(value, "tzinfo", None) is None
+    if is_number or is_date:
+        return value
+    cell = WriteOnlyCell(sheet, NOT_IN_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", str(value)))
+    if not (isinstance(value, Unreadable) and cell.data_type == "e"):
+        cell.data_type = "s"  # openpyxl would make a formula of `=1+1`
+    return cell
