@@ -5,11 +5,9 @@
 The config holds the config of each member, and one file holds all their weights, so the folder needs no other.
 """
 
-from .capabilities import Capabilities
 from .versions import SUPPORTED  # noqa: F401 (it comes first, to say which transformers to install)
 
 # isort: split
-
 import functools
 import inspect
 import math
@@ -24,6 +22,7 @@ from transformers.utils import can_return_tuple
 
 from .base import CourseConfig, CourseModel, Keywords
 from .caches import History
+from .capabilities import Capabilities
 from .causal import CausalForCausalLM
 from .heads import keep_positions, latest_tokens, textbook_generation
 from .ngram import NgramForCausalLM

@@ -8,11 +8,9 @@ its parent is the node of the same n-gram less its last token, or -1. So the fir
 unigrams, each order follows the one before, and the children of a node are neighbours.
 """
 
-from .capabilities import Capabilities
 from .versions import SUPPORTED  # noqa: F401 (it comes first, to say which transformers to install)
 
 # isort: split
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -23,6 +21,7 @@ from transformers.utils import can_return_tuple
 
 from .base import CourseConfig, CourseModel, Keywords
 from .caches import History
+from .capabilities import Capabilities
 from .heads import keep_positions, textbook_generation
 from .packing import text_starts
 from .versions import cache_argument

@@ -1,10 +1,8 @@
 """Recurrent networks: P(w_k | w_1 ... w_k-1) is read off a state h that sums up the past. See cells.py."""
 
-from .capabilities import Capabilities
 from .versions import SUPPORTED  # noqa: F401 (it comes first, to say which transformers to install)
 
 # isort: split
-
 import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import PreTrainedConfig
@@ -12,6 +10,7 @@ from transformers.utils import can_return_tuple
 
 from .base import Keywords
 from .caches import RecurrentState
+from .capabilities import Capabilities
 from .cells import CELLS, run_over_padding, zero_state
 from .heads import NextTokenHead, textbook_generation
 from .outputs import BackboneOutput

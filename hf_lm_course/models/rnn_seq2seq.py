@@ -5,11 +5,9 @@ How the third looks back at the source is in alignment.py.
 
 from dataclasses import replace
 
-from .capabilities import Capabilities
 from .versions import SUPPORTED  # noqa: F401 (it comes first, to say which transformers to install)
 
 # isort: split
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -17,6 +15,7 @@ from transformers import PreTrainedConfig
 
 from .alignment import ALIGNMENTS
 from .caches import RecurrentState
+from .capabilities import Capabilities
 from .cells import CELLS, Cells, run_over_padding, zero_state
 from .encoder_decoder import EncoderDecoder, EncoderDecoderConfig, Side, TranslationHead, translation_generation
 from .outputs import BackboneOutput, Wanted

@@ -7,11 +7,9 @@ single word's vector h. With u the output vectors, the loss of a target t is
     negative sampling   -log sigmoid(u_t . h) - sum of log sigmoid(-u_n . h) over noise words n
 """
 
-from .capabilities import Capabilities
 from .versions import SUPPORTED  # noqa: F401 (it comes first, to say which transformers to install)
 
 # isort: split
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -20,6 +18,7 @@ from transformers.modeling_outputs import BaseModelOutput, MaskedLMOutput
 from transformers.utils import can_return_tuple
 
 from .base import CourseConfig, CourseModel, Keywords
+from .capabilities import Capabilities
 from .heads import keep_positions
 from .losses import IGNORE
 
