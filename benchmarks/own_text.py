@@ -15,7 +15,8 @@ from common import ROOT, measure
 
 import hf_lm_course
 from hf_lm_course.corpus.documents import first_bytes
-from hf_lm_course.corpus.named import corpora_folder, manifest
+from hf_lm_course.corpus.downloads import corpora_folder
+from hf_lm_course.corpus.named import manifest
 
 HELD_OUT_LINES = 300
 VOCABULARIES = [400, 500, 700, 1024, 2048, 4096, 8192]

@@ -17,6 +17,7 @@ __version__ = "0.2.0"
 _PUBLIC = {
     "common.errors": ["UserError"],
     "common.locations": ["model_folder"],
+    "corpus.archive": ["pack_corpora", "unpack_corpora"],
     "corpus.named": ["corpora", "corpus_file"],
     "demo.app": ["launch_demo"],
     "demo.space": ["make_space"],

@@ -1,6 +1,7 @@
 # Weights, gradients and optimiser state shared out among the GPUs. It needs --set optimizer=adamw.
 compute_environment: LOCAL_MACHINE
 distributed_type: FSDP
+mixed_precision: bf16  # on a T4, launch with --mixed_precision fp16
 num_machines: 1
 num_processes: 2
 use_cpu: false

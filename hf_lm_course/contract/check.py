@@ -18,12 +18,12 @@ from ..language import Message
 from ..machine.devices import pick_device, seeded
 from ..machine.effects import with_threads_and_plugins
 from ..machine.memory import require_memory
+from ..machine.tensor_float import exact_products
 from ..options import CheckOptions, takes_options
 from ..tokenization.ids import TokenStream
 from . import RULES, BrokenRule, NotApplicable, Rule, crash_message, no_look_at_the_future
 
 VOCAB_SIZE = 32
-SPECIAL_IDS = {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
 MOST_LAYERS = 2  # further ones repeat the second
 NOISE = 0.05
 
@@ -60,7 +60,7 @@ def check_model(model: PreTrainedModel) -> Verdicts:
 
 def _verdict(name: str, rule: Rule, model: PreTrainedModel) -> Verdict:
     try:
-        with seeded(0, model.device):
+        with seeded(0, model.device), exact_products():
             return Verdict(name, True, rule(model.eval()))
     except NotApplicable as reason:
         return Verdict(name, True, Message("It does not apply: {reason}", reason=reason.message))
@@ -72,7 +72,7 @@ def _verdict(name: str, rule: Rule, model: PreTrainedModel) -> Verdict:
 
 def specimen(family: Family, config: PreTrainedConfig) -> PreTrainedModel:
     """A small model of this shape. All its weights are random, so that no fault hides behind a 0 or a 1."""
-    smaller = {"vocab_size": VOCAB_SIZE, **SPECIAL_IDS}
+    smaller = {"vocab_size": VOCAB_SIZE}
     for field in config.depth_fields:
         if field in family.config_fields():
             smaller[field] = min(getattr(config, field), MOST_LAYERS)

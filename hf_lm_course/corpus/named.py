@@ -10,20 +10,19 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..common.errors import UserError, did_you_mean, first_line
+from ..common.errors import UserError, did_you_mean
 from ..common.locations import Location
 from ..common.notes import inform
 from ..common.results import ResultList
 from ..common.terminal import progress_bar
 from ..language import Message
 from ..options.corpus import Unit
-from ..storage.cache import cache_folder
 from ..storage.writing import writing
+from .downloads import PinnedFile, corpora_folder
 from .preparation import PREPARATIONS
 
 PREFIX = "corpus:"
 MENTION = re.compile(r"corpus:([\w-]+)")
-GITHUB = "https://raw.githubusercontent.com"
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,9 @@ class NamedCorpus:
     def default_split(self) -> str:
         return next(iter(self.splits))
 
+    def files(self, split: str) -> list[PinnedFile]:
+        return [PinnedFile(self.source + name, known_hash) for name, known_hash in self.splits[split].items()]
+
     def path(self, split: str) -> Path:
         """Where a split lies once it is prepared. If the manifest ever pins other files, that is another folder."""
         version = hashlib.sha256(repr([self.splits, self.preparation]).encode()).hexdigest()[:8]
@@ -64,10 +66,6 @@ class Corpora(ResultList[NamedCorpus]):
 def corpora() -> Corpora:
     """The corpora that can be named as `corpus:NAME` or `corpus:NAME@SPLIT`, wherever a file is taken."""
     return Corpora(manifest().values())
-
-
-def corpora_folder() -> Path:
-    return Path(os.environ.get("HF_LM_COURSE_CORPORA") or cache_folder() / "corpora")
 
 
 def is_named(location: object) -> bool:
@@ -125,7 +123,7 @@ def look_up(location: str) -> tuple[NamedCorpus, str]:
 
 
 def _prepare(corpus: NamedCorpus, split: str) -> None:
-    hashes = corpus.splits[split]
+    pinned = corpus.files(split)
     inform(
         "Getting {prefix}{corpus}@{split}. {credit}. Licence: {licence}.",
         prefix=PREFIX,
@@ -136,64 +134,9 @@ def _prepare(corpus: NamedCorpus, split: str) -> None:
     )
     files = []
     with progress_bar(Message("Downloading")) as update:
-        for name, known_hash in hashes.items():
-            files.append(_download(corpus, name, known_hash))
-            update(len(files) / len(hashes), "")
+        for file in pinned:
+            files.append(file.fetch(PREFIX + corpus.name))
+            update(len(files) / len(pinned), "")
     with writing(corpus.path(split)) as prepared:
         for text in PREPARATIONS[corpus.preparation](files, split):
             prepared.write(text.encode())
-
-
-def _download(corpus: NamedCorpus, name: str, known_hash: str) -> Path:
-    """The file as it is published. A copy that is already there, and whole, is not downloaded again."""
-    import pooch
-
-    url = f"{os.environ.get('HF_LM_COURSE_MIRROR', GITHUB).rstrip('/')}/{corpus.source}{name}"
-    folder = corpora_folder() / "downloads" / corpus.source
-    is_pinned_by_git = known_hash.startswith("git:")  # a kind of hash that pooch does not know
-    wrong_file = UserError(
-        "{url} did not give the file that {prefix}{corpus} is pinned to, so it was thrown away. A proxy or a sign-in "
-        "page may be in the way: try again, or on another network.",
-        url=url,
-        prefix=PREFIX,
-        corpus=corpus.name,
-    )
-    pooch.get_logger().setLevel("ERROR")
-    try:
-        path = Path(pooch.retrieve(url, None if is_pinned_by_git else known_hash, name, folder, downloader=_get))
-    except OSError as error:  # those of the network are among them
-        raise UserError(
-            "{prefix}{corpus} could not be downloaded from {url} ({cause}). It needs the internet once. Until then, "
-            "use a file of your own, or sample:generated-french.",
-            prefix=PREFIX,
-            corpus=corpus.name,
-            url=url,
-            cause=_cause(error),
-        ) from None
-    except ValueError:
-        raise wrong_file from None
-    if is_pinned_by_git and known_hash != f"git:{_git_id(path)}":
-        path.unlink()
-        raise wrong_file
-    return path
-
-
-def _get(url: str, output: str, _: object) -> None:
-    import pooch
-    from huggingface_hub import constants
-
-    if constants.HF_HUB_OFFLINE:
-        raise ConnectionError("HF_HUB_OFFLINE is set")
-    pooch.HTTPDownloader(chunk_size=2**16)(url, output, None)
-
-
-def _cause(error: BaseException) -> str:
-    """`requests` wraps the few words that matter in several layers of its own."""
-    while error.__context__ is not None:
-        error = error.__context__
-    return first_line(error)
-
-
-def _git_id(path: Path) -> str:
-    content = path.read_bytes()
-    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()

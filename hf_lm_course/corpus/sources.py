@@ -216,6 +216,22 @@ def _hub_rows(dataset: re.Match[str], streaming: bool = False) -> Iterator[Row]:
             name=dataset.string,
             reason=first_line(error),
         ) from None
+    finally:
+        if streaming:
+            _wait_for_arrows_reads()
+
+
+def _wait_for_arrows_reads() -> None:
+    """Arrow reads ahead in threads of its own. One that is still reading when Python exits hangs it or aborts it.
+
+    With a single thread left, a last small read can end only after all the others (apache/arrow#45214).
+    """
+    import pyarrow.csv
+
+    threads = pyarrow.io_thread_count()
+    pyarrow.set_io_thread_count(1)
+    pyarrow.csv.read_csv(io.BytesIO(b"text\n"))
+    pyarrow.set_io_thread_count(threads)
 
 
 def _not_empty(documents: Iterator[str], path: Path) -> Iterator[str]:

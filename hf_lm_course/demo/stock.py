@@ -9,6 +9,7 @@ from ..common.notes import inform
 from ..corpus import Corpus, Source, read_corpus
 from ..inference.loading import LanguageModel, load_model
 from ..language import Message
+from ..machine.devices import pick_device
 from ..options import DemoOptions, LoadOptions
 from .offers import PRETRAINED, Offer, Standing, reading_of
 from .shelf import Shelf, free_name
@@ -19,6 +20,8 @@ OWNERS_READING = Message("was chosen by this demo's owner. Its model card tells 
 
 def _load(location: Location, options: LoadOptions) -> LanguageModel:
     """Visitors see a model's name, never its path."""
+    if pick_device(options.device).type == "mps":  # the demo has many threads, and two at once can crash a Mac's GPU
+        options = replace(options, device="cpu")
     loaded = load_model(location, options)
     loaded.name = public_name(location)
     return loaded

@@ -7,6 +7,7 @@ from typing import ClassVar, Protocol
 
 import torch
 import transformers
+from accelerate import Accelerator
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ..common.errors import UserError, did_you_mean, first_line
@@ -20,7 +21,6 @@ from ..training.budget import Budget
 from ..training.learner import GradientLearner, Learner
 from ..training.objectives import NextToken, Objective, PackedRows
 from ..training.pairs import PairStream, Translation
-from ..training.runtime import Runtime
 from ..training.settings import OPTIONAL_SETTINGS, TrainingSettings, Values
 from .fitting import Appetite
 
@@ -200,11 +200,16 @@ class NeuralFamily(Family):
         return self.objective(stream, recipe.tokenizer, recipe.settings, seed, training)
 
     def make_learner(
-        self, recipe: Recipe, runtime: Runtime, model: PreTrainedModel, stream: TokenStream, valid: TokenStream | None
+        self,
+        recipe: Recipe,
+        accelerator: Accelerator,
+        model: PreTrainedModel,
+        stream: TokenStream,
+        valid: TokenStream | None,
     ) -> Learner:
         objective = self.make_objective(recipe, model, stream, training=True)
         validation = None if valid is None else self.make_objective(recipe, model, valid, training=False)
-        return GradientLearner(runtime, model, objective, validation, recipe.settings, recipe.seed)
+        return GradientLearner(accelerator, model, objective, validation, recipe.settings, recipe.seed)
 
     def default_budget(self, recipe: Recipe, stream: TokenStream, steps_per_epoch: int) -> Budget:
         """The preset's, but not so many steps that a small corpus would be learnt by heart."""

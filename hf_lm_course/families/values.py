@@ -3,7 +3,15 @@
 from ..common.errors import UserError
 from ..inference.capabilities import shape_of
 from ..options import assignments
-from ..training.settings import OPTIMIZER_DEFAULTS, USUAL_PATIENCE, TrainingSettings, Values, typed
+from ..training.settings import (
+    FREE_ON_RESUME,
+    OPTIMIZER_DEFAULTS,
+    USUAL_PATIENCE,
+    TrainingSettings,
+    Values,
+    launchers_values,
+    typed,
+)
 from .record import Family, NeuralFamily
 from .size import count_parameters
 
@@ -23,11 +31,12 @@ def resolve_values(
     on_pairs: bool = False,
     fitted: Values | None = None,
 ) -> Values:
-    """The preset, then what is `fitted` to the text, then what goes with the optimiser, then the user's `--set`.
+    """The preset, then what is `fitted` to the text, the optimiser's values, the launcher's, and the user's `--set`.
 
     A run that resumes starts from its `saved` values instead, so that it survives a change to the presets.
     """
     changed = changed_values(family, changes)
+    launched = launchers_values(family.settable_fields())
     values = family.adapt(family.preset(preset).values(), changed, alone_on_cpu)
     if on_pairs:
         values |= family.pair_values or {}
@@ -35,9 +44,10 @@ def resolve_values(
     optimizer = (values | changed).get("optimizer", TrainingSettings.optimizer)
     if optimizer == "adamw":
         values["learning_rate"] = values["adamw_rate"]
-    values |= OPTIMIZER_DEFAULTS[optimizer]
+    values |= OPTIMIZER_DEFAULTS[optimizer] | launched
     if saved:  # a setting that is newer than the run keeps its default, under which it does nothing
-        values = {name: value for name, value in values.items() if name not in family.settable_fields()} | saved
+        values = {name: value for name, value in values.items() if name not in family.settable_fields()}
+        values |= {name: launched[name] for name in launched.keys() & FREE_ON_RESUME} | saved
     values |= changed
 
     config = family.make_config(values)

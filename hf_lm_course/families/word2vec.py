@@ -1,6 +1,7 @@
 """Word2Vec. One process on a CPU trains it with a compiled kernel, `optimizer=sgd`, and anything else with AdamW."""
 
 import torch
+from accelerate import Accelerator
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from ..common.errors import UserError
@@ -10,7 +11,6 @@ from ..tokenization.ids import TokenStream
 from ..training.budget import Budget
 from ..training.learner import Learner
 from ..training.objectives import ContextWords, Objective
-from ..training.runtime import Runtime
 from ..training.settings import Values
 from .fitting import Appetite, word2vec_passes
 from .record import NeuralFamily, Preset, Recipe
@@ -79,10 +79,15 @@ class Word2Vec(NeuralFamily):
         return ContextWords(model.base_model, stream, recipe.tokenizer, recipe.settings, seed, training)
 
     def make_learner(
-        self, recipe: Recipe, runtime: Runtime, model: PreTrainedModel, stream: TokenStream, valid: TokenStream | None
+        self,
+        recipe: Recipe,
+        accelerator: Accelerator,
+        model: PreTrainedModel,
+        stream: TokenStream,
+        valid: TokenStream | None,
     ) -> Learner:
         if recipe.settings.optimizer != "sgd":
-            return super().make_learner(recipe, runtime, model, stream, valid)
+            return super().make_learner(recipe, accelerator, model, stream, valid)
         from ..training.word2vec_kernel import KernelLearner  # importing Numba takes a while
 
         return KernelLearner(model, stream, recipe.settings, recipe.seed)

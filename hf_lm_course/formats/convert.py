@@ -13,6 +13,7 @@ from ..reading.text import extension
 from ..storage.outputs import model_file_names, output_file, output_folder
 from .architectures import ARCHITECTURES
 from .arpa import read_arpa, write_arpa
+from .card_metadata import Metadata
 from .folder import Card, write_model
 from .pretrained import stock_name, to_ours, to_stock
 from .vector_files import read_vectors, write_vectors
@@ -52,28 +53,28 @@ def import_model(
     """Turn an ARPA file, a file of word vectors, or a GPT-2, BERT, Llama or T5 model into one of ours."""
     named_format = coerce("format", format, ImportFormat | None)
     with output_folder(out, inputs=[source], overwrite=overwrite, names=model_file_names()) as scratch:
-        loaded, found_format = _read(source, named_format, encoding, trust_remote_code)
+        loaded, original, found_format = _read(source, named_format, encoding, trust_remote_code)
         settings: dict[str, object] = {"format": found_format, "vocab_size": loaded.model.config.vocab_size}
         if found_format in ARCHITECTURES:
             settings.update(ARCHITECTURES[found_format].fixed)
         origin = f"imported from {public_name(loaded.name)}, whose licence applies"
-        write_model(loaded, scratch, Card(origin, {"Settings": settings}))
+        write_model(loaded, scratch, Card(origin, {"Settings": settings}, metadata=Metadata(base=original)))
     return Converted(str(Path(out)), found_format)
 
 
 def _read(
     source: ModelSource, named_format: str | None, encoding: str | None, trust_remote_code: bool
-) -> tuple[LanguageModel, str]:
-    """The source as one of our models, and the format that it was in."""
+) -> tuple[LanguageModel, LanguageModel | None, str]:
+    """The source as one of our models, the model that it was if it was one, and the format that it was in."""
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         file_format = named_format or _format_by_name(path)
         if file_format == "arpa":
-            return read_arpa(path, encoding), file_format
+            return read_arpa(path, encoding), None, file_format
         if file_format:
-            return read_vectors(path, encoding, file_format == "word2vec-binary"), file_format
+            return read_vectors(path, encoding, file_format == "word2vec-binary"), None, file_format
     original = load(source, device="cpu", trust_remote_code=trust_remote_code)
-    return to_ours(original), original.model.config.model_type
+    return to_ours(original), original, original.model.config.model_type
 
 
 def _format_by_name(path: Path) -> str | None:
@@ -104,5 +105,5 @@ def export_model(
         loaded = load(model, device="cpu", trust_remote_code=trust_remote_code)
         target = stock_name(loaded) if format == "stock" else format
         origin = f"exported from {public_name(loaded.name)} to the {target} architecture"
-        write_model(to_stock(loaded, target), scratch, Card(origin))
+        write_model(to_stock(loaded, target), scratch, Card(origin, metadata=Metadata(base=loaded)))
     return Converted(str(Path(out)), target)

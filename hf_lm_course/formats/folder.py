@@ -12,6 +12,7 @@ from ..common.terminal import without_weight_bars
 from ..corpus.named import mentioned_in
 from ..inference.integrity import record_vocabulary
 from ..inference.loading import LanguageModel
+from .card_metadata import Metadata, front_matter
 
 Sections = Mapping[str, Mapping[str, object]]  # the tables of a card, by their titles
 WriteWeights = Callable[[Path], None]  # writes the safetensors file of a model whose weights are not in memory
@@ -30,10 +31,7 @@ PIPELINE_WITH_NO_HEAD = ("feature-extraction", '"renard"')
 LOCATION = "path/to/this/model"
 
 CARD_OPENING = """---
-library_name: transformers
-pipeline_tag: {task}
-tags:
-- hf_lm_course
+{metadata}
 ---
 
 # {title}
@@ -69,6 +67,7 @@ class Card:
     origin: str  # it ends the sentence "Made with hf_lm_course: ..."
     sections: Sections = field(default_factory=dict)
     has_curve: bool = False  # whether loss.png lies beside it
+    metadata: Metadata = field(default_factory=Metadata)
 
 
 def literal(value: object) -> str:
@@ -88,9 +87,10 @@ def model_card(loaded: LanguageModel, card: Card) -> str:
     task, arguments = _pipeline(loaded)
     example = TRANSLATION_EXAMPLE if loaded.is_encoder_decoder else PIPELINE_EXAMPLE
     trust = ", trust_remote_code=True" if loaded.is_ours else ""
+    title = loaded.model.config.title if loaded.is_ours else "A model"
     opening = CARD_OPENING.format(
-        task=task,
-        title=loaded.model.config.title if loaded.is_ours else "A model",
+        metadata=front_matter(card.metadata, task, title),
+        title=title,
         origin=literal(card.origin),
         example=example.format(task=task, location=LOCATION, trust=trust, arguments=arguments),
     )
@@ -101,10 +101,10 @@ def model_card(loaded: LanguageModel, card: Card) -> str:
         )
     elif loaded.is_ours:
         paragraphs.append("After `import hf_lm_course`, it loads without `trust_remote_code`.\n")
-    for title, facts in card.sections.items():
+    for heading, facts in card.sections.items():
         rows = [f"| `{key}` | {literal(value)} |\n" for key, value in facts.items() if value is not None]
         if rows:
-            paragraphs.append(f"## {title}\n\n| | |\n|---|---|\n{''.join(rows)}")
+            paragraphs.append(f"## {heading}\n\n| | |\n|---|---|\n{''.join(rows)}")
     if card.has_curve:
         paragraphs.append("![The loss during training](loss.png)\n")
     for corpus in mentioned_in(f"{card.origin} {card.sections}"):

@@ -1,6 +1,7 @@
 """PEFT's adapters, such as LoRA: a few weights that change a base model, which is stored elsewhere."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,16 @@ if TYPE_CHECKING:
     from peft import PeftModel
 
 BASE_RECORD = "base_model.json"  # beside PEFT's own files: the hash of the weights that the adapter changes
+# The config of the adapted model, with a classifier's labels for instance. Named config.json, it would make
+# transformers look for a whole model's weights. Some stored adapters have it under that name.
+TASK_CONFIGS = ("task_config.json", "config.json")
+
+# Colab has an old torchao. PEFT does without it, and says so, which only matters to a quantized model.
+warnings.filterwarnings("ignore", "Found an incompatible version of torchao")
+
+
+def task_config_of(adapter: str) -> Path | None:
+    return next((Path(adapter, name) for name in TASK_CONFIGS if Path(adapter, name).exists()), None)
 
 
 def base_of(adapter: str) -> str:

@@ -27,7 +27,7 @@ from ..models.capabilities import Capabilities
 from ..options import LoadOptions, takes_options
 from ..storage.outputs import recover
 from ..storage.ownership import holds_only_an_adapter, is_record
-from .adapters import base_of, merge_adapter, refuse_another_base, without_wrapper
+from .adapters import base_of, merge_adapter, refuse_another_base, task_config_of, without_wrapper
 from .capabilities import History, Shape, capabilities_of, history_of, shape_of
 from .integrity import check_tokenizer, check_weights, declare_untied
 
@@ -195,6 +195,12 @@ def reading(location: Location, part: str = "") -> Iterator[str]:
         yield name
     except UserError:
         raise
+    except ImportError as error:
+        raise UserError(
+            "{name} needs a library that is missing or too old: {reason}",
+            name=name,
+            reason=" ".join(str(error).split()),
+        ) from None
     except Exception as error:  # a damaged file can raise anything, and tokenizers raises a bare Exception
         if "trust_remote_code" in str(error):
             raise UserError(
@@ -297,8 +303,8 @@ def _load_adapted(adapter: str, options: LoadOptions) -> LanguageModel:
     new_weights: set[str] = set()
     with reading(adapter):
         refuse_another_base(adapter, base.model, base_name)
-        if Path(adapter, "config.json").exists():
-            config = _load_config(adapter, options.trust_remote_code)
+        if config_file := task_config_of(adapter):
+            config = type(base.model.config).from_json_file(config_file)
             trust = options.trust_remote_code and not base.is_ours
             network = getattr(transformers, _auto_class_name(config)).from_config(config, trust_remote_code=trust)
             new_weights = inherit_weights(network, base.model)

@@ -6,15 +6,16 @@ from contextlib import contextmanager
 import torch
 
 from ..common.errors import UserError
+from .launch import launched_on_cpu
 
 CPU = torch.device("cpu")
 
 
 def pick_device(name: str | None) -> torch.device:
-    """The device of that name, or the best one present."""
+    """The device of that name, or else the launcher's, or else the best one present."""
     best = torch.accelerator.current_accelerator(check_available=True) or CPU
     if name is None:
-        return best
+        return CPU if launched_on_cpu() else best
     if name in ("cpu", best.type):
         return torch.device(name)
     if name.startswith("cuda:") and best.type == "cuda":
@@ -22,6 +23,13 @@ def pick_device(name: str | None) -> torch.device:
             "--device takes a kind of device, not {name!r}. Choose a card with CUDA_VISIBLE_DEVICES.", name=name
         )
     raise UserError("There is no device {name!r} here. Use --device {type}.", name=name, type=best.type)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether it has instructions for bfloat16. Without them, torch emulates it slowly."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def set_seed(seed: int, device: torch.device = CPU) -> None:

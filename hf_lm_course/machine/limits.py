@@ -7,7 +7,6 @@ applies. Version 1 has a tree of folders for each resource, and version 2 has on
 import functools
 from pathlib import Path
 
-import joblib
 import psutil
 
 CGROUPS = Path("/sys/fs/cgroup")
@@ -36,6 +35,8 @@ def _memory_groups() -> list[Path]:
 @functools.cache
 def available_cores() -> int:
     """`taskset`, a job scheduler or a container's quota may leave fewer than the machine has."""
+    import joblib  # it brings NumPy, which --help does without
+
     return joblib.cpu_count()
 
 

@@ -38,6 +38,13 @@ def for_each_query_head(x: Tensor, query: Tensor) -> Tensor:
     return x if group == 1 else x.repeat_interleave(group, dim=1)
 
 
+def fuses_grouped_queries(query: Tensor) -> bool:
+    """On CUDA only flash attention does, which takes 16 bits and a card newer than Colab's T4."""
+    if not query.is_cuda:
+        return True
+    return query.dtype != torch.float32 and torch.cuda.get_device_capability(query.device) >= (8, 0)
+
+
 class SoftmaxAttention(nn.Module):
     """It returns the mixed values, (batch, queries, heads, head_dim), and the weights if they were built.
 
@@ -63,6 +70,15 @@ class SoftmaxAttention(nn.Module):
         mixed = F.dropout(weights, self.dropout, self.training) @ value
         return mixed.transpose(1, 2), weights
 
+    def with_repeated_keys(
+        self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: float
+    ) -> Tensor:
+        """The fused kernel, on one key and one value for each query head."""
+        key = for_each_query_head(key, query)
+        value = for_each_query_head(value, query)
+        hides_later = self.is_causal and mask is None and query.shape[2] > 1
+        return F.scaled_dot_product_attention(query, key, value, mask, dropout, hides_later).transpose(1, 2)
+
     def formula_is_quicker(self, value: Tensor) -> bool:
         """On a CPU, the fused kernel trains in bfloat16 at half the speed of the formula, while rows are short."""
         is_short = value.shape[2] <= LONGEST_QUICK_FORMULA
@@ -76,8 +92,10 @@ class SoftmaxAttention(nn.Module):
             implementation = "eager"  # the fused kernel never builds the weights
         if implementation == "eager":
             return self.formula(query, key, value, mask)
-        attend = ALL_ATTENTION_FUNCTIONS[implementation]
         dropout = self.dropout if self.training else 0.0
+        if implementation == "sdpa" and self.num_key_value_groups > 1 and not fuses_grouped_queries(query):
+            return self.with_repeated_keys(query, key, value, mask, dropout), None
+        attend = ALL_ATTENTION_FUNCTIONS[implementation]
         return attend(self, query, key, value, mask, dropout=dropout, scaling=self.scaling)
 
 

@@ -42,9 +42,9 @@ class CourseConfig(PreTrainedConfig):
 
     format_version: int = FORMAT_VERSION
     vocab_size: int = 4096
-    pad_token_id: int | None = None
-    bos_token_id: int | None = None
-    eos_token_id: int | list[int] | None = None
+    pad_token_id: int | None = 0  # these three are as in every tokenizer of ours
+    bos_token_id: int | None = 2
+    eos_token_id: int | list[int] | None = 3
     user_parts: dict[str, str] | None = None  # such as "norm:mine" -> the hash of its source
 
     def __post_init__(self, **kwargs: Keywords) -> None:

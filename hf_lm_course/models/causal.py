@@ -6,13 +6,12 @@ from .versions import SUPPORTED  # noqa: F401 (it comes first, to say which tran
 
 from collections.abc import Callable
 
-import torch
 from torch import Tensor, nn
 from transformers import DynamicCache
 
 from .base import Keywords
 from .graph_step import GraphStep
-from .heads import NextTokenHead, SequenceClassHead, latest_tokens, textbook_generation
+from .heads import NextTokenHead, SequenceClassHead, TokenClassHead, latest_tokens, textbook_generation
 from .transformer import Transformer, TransformerPreTrainedModel
 from .transformer_config import TransformerConfig
 
@@ -29,6 +28,7 @@ class CausalConfig(TransformerConfig):
         "AutoModel": "causal.CausalModel",
         "AutoModelForCausalLM": "causal.CausalForCausalLM",
         "AutoModelForSequenceClassification": "causal.CausalForSequenceClassification",
+        "AutoModelForTokenClassification": "causal.CausalForTokenClassification",
     }
 
     # See extras.py.
@@ -93,8 +93,12 @@ class CausalForSequenceClassification(SequenceClassHead, TransformerPreTrainedMo
         self.classifier = nn.Linear(config.hidden_size, config.num_labels)
         self.post_init()
 
-    def pool(self, x: Tensor, real: Tensor) -> Tensor:
-        """The last real token: the only one that has seen the whole text."""
-        batch, length = real.shape
-        last = (real.float() * torch.arange(length, device=x.device)).argmax(1)
-        return x[torch.arange(batch, device=x.device), last]
+
+class CausalForTokenClassification(TokenClassHead, TransformerPreTrainedModel):
+    config_class = CausalConfig
+
+    def __init__(self, config: CausalConfig) -> None:
+        super().__init__(config)
+        self.model = CausalModel(config)
+        self.classifier = nn.Linear(config.hidden_size, config.num_labels)
+        self.post_init()

@@ -136,3 +136,17 @@ def run_over_padding(cells: Cells, x: Tensor, state: Tensor, attention_mask: Ten
         state = torch.where(is_real[:, :1], after, state)
         outputs.append(y)
     return torch.cat(outputs, 1), state
+
+
+def run_in_order(cells: Cells, x: Tensor, state: Tensor, order: Tensor) -> Tensor:
+    """Run over the places of each row in this order, (batch, time), and put each output back in its place."""
+    outputs, _ = cells(x.take_along_dim(order[..., None], dim=1), state)
+    return outputs.take_along_dim(order.argsort(1)[..., None], dim=1)
+
+
+def reading_order(x: Tensor, attention_mask: Tensor | None, backwards: bool = False) -> Tensor:
+    """An order in which padding comes last, so that it changes no real token's state."""
+    batch, length, _ = x.shape
+    places = torch.arange(length, device=x.device).expand(batch, length)
+    delay = 0 if attention_mask is None else torch.where(attention_mask.bool(), 0, length)
+    return (delay - places if backwards else delay + places).argsort(1)

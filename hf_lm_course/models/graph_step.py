@@ -4,10 +4,14 @@ One call of the model's own `forward` is recorded as a CUDA graph, and replayed 
 shapes, so the cache has its full length from the start, and a mask hides the part that is not yet filled.
 """
 
+import threading
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from transformers import DynamicCache, PreTrainedModel
+
+_recording = threading.Lock()  # a process can record only one graph at a time
 
 
 class FixedCache:
@@ -54,7 +58,7 @@ class GraphStep:
         if self.graph is None:
             self.forward()  # kernels set themselves up on their first run, which a graph cannot record
             self.graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self.graph, capture_error_mode="thread_local"):
+            with _recording, torch.cuda.graph(self.graph, capture_error_mode="thread_local"):
                 self.logits = self.forward()
         self.graph.replay()
         return self.logits

@@ -1,6 +1,7 @@
-"""From a backbone's vectors to predictions: the next token, and the class of a whole text."""
+"""From a backbone's vectors to predictions: the next token, the class of a whole text, and that of each token."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import Cache, GenerationConfig, GenerationMixin, PreTrainedConfig
 from transformers.utils import can_return_tuple
@@ -8,7 +9,7 @@ from transformers.utils import can_return_tuple
 from .base import CourseModel, Keywords
 from .edits import is_plain_linear
 from .losses import SoftmaxSample, sampled_loss, summed_loss
-from .outputs import NextTokenOutput, SequenceClassOutput, passed_on, with_aux_loss
+from .outputs import NextTokenOutput, SequenceClassOutput, TokenClassOutput, passed_on, with_aux_loss
 from .versions import cache_argument, cache_of
 
 
@@ -110,8 +111,13 @@ class SequenceClassHead(CourseModel):
     classifier: nn.Linear
 
     def pool(self, x: Tensor, real: Tensor) -> Tensor:
-        """(batch, time, width) -> (batch, width). `real` is (batch, time): 1 on the tokens, and 0 on padding."""
-        raise NotImplementedError
+        """(batch, time, width) -> (batch, width). `real` is (batch, time): 1 on the tokens, and 0 on padding.
+
+        By default it is the last real token's vector: from left to right, no other has seen the whole text.
+        """
+        batch, length = real.shape
+        last = (real.float() * torch.arange(length, device=x.device)).argmax(1)
+        return x[torch.arange(batch, device=x.device), last]
 
     @can_return_tuple
     def forward(
@@ -131,3 +137,29 @@ class SequenceClassHead(CourseModel):
         if labels is not None:
             loss = with_aux_loss(self.loss_function(labels, logits, self.config, **kwargs), backbone)
         return SequenceClassOutput(loss=loss, logits=logits, **passed_on(backbone))
+
+
+class TokenClassHead(CourseModel):
+    """One class for each token, such as its part of speech."""
+
+    _auto_class = "AutoModelForTokenClassification"
+
+    model: CourseModel
+    classifier: nn.Linear
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        **kwargs: Keywords,
+    ) -> TokenClassOutput:
+        kwargs["return_dict"] = True
+        backbone = self.model(input_ids, attention_mask, token_type_ids=token_type_ids, **kwargs)
+        logits = self.classifier(F.dropout(backbone.last_hidden_state, self.config.dropout, self.training))
+        loss = None
+        if labels is not None:
+            loss = with_aux_loss(self.loss_function(logits, labels, self.config, **kwargs), backbone)
+        return TokenClassOutput(loss=loss, logits=logits, **passed_on(backbone))

@@ -4,15 +4,14 @@ from .versions import SUPPORTED  # noqa: F401 (it comes first, to say which tran
 
 # isort: split
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers.utils import can_return_tuple
 
 from .activations import ACTIVATIONS
 from .base import Keywords
-from .heads import SequenceClassHead, keep_positions
+from .heads import SequenceClassHead, TokenClassHead, keep_positions
 from .losses import IGNORE, summed_loss
-from .outputs import MaskedTokenOutput, TokenClassOutput, passed_on, with_aux_loss
+from .outputs import MaskedTokenOutput, passed_on, with_aux_loss
 from .transformer import Transformer, TransformerPreTrainedModel
 from .transformer_config import TransformerConfig
 
@@ -101,29 +100,11 @@ class MaskedForSequenceClassification(SequenceClassHead, TransformerPreTrainedMo
         return (x * real[..., None]).sum(1) / real.sum(1, keepdim=True).clamp(min=1)
 
 
-class MaskedForTokenClassification(TransformerPreTrainedModel):
+class MaskedForTokenClassification(TokenClassHead, TransformerPreTrainedModel):
     config_class = MaskedConfig
-    _auto_class = "AutoModelForTokenClassification"
 
     def __init__(self, config: MaskedConfig) -> None:
         super().__init__(config)
         self.model = MaskedModel(config)
         self.classifier = nn.Linear(config.hidden_size, config.num_labels)
         self.post_init()
-
-    @can_return_tuple
-    def forward(
-        self,
-        input_ids: Tensor | None = None,
-        attention_mask: Tensor | None = None,
-        token_type_ids: Tensor | None = None,
-        labels: Tensor | None = None,
-        **kwargs: Keywords,
-    ) -> TokenClassOutput:
-        kwargs["return_dict"] = True
-        backbone = self.model(input_ids, attention_mask, token_type_ids=token_type_ids, **kwargs)
-        logits = self.classifier(F.dropout(backbone.last_hidden_state, self.config.dropout, self.training))
-        loss = None
-        if labels is not None:
-            loss = with_aux_loss(self.loss_function(logits, labels, self.config, **kwargs), backbone)
-        return TokenClassOutput(loss=loss, logits=logits, **passed_on(backbone))

@@ -4,7 +4,6 @@ An MLP may return a pair instead: its output, and an auxiliary loss for training
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import PreTrainedConfig
 
@@ -68,11 +67,14 @@ class MixtureOfExperts(nn.Module):
         """`real`, (batch, time), is false on padding, which does not count in the balance."""
         tokens = x.flatten(0, 1)
         probabilities = self.router(tokens).softmax(-1, dtype=torch.float32)  # (tokens, experts)
-        chosen = F.one_hot(probabilities.topk(self.k).indices, len(self.experts)).sum(1)  # (tokens, experts)
+        choices = probabilities.topk(self.k).indices  # (tokens, k)
+        chosen = torch.zeros_like(probabilities, dtype=torch.long).scatter(1, choices, 1)  # (tokens, experts)
+
+        loads = chosen.sum(0).tolist()  # each expert's number of tokens: here alone, the host waits for a GPU
+        tokens_by_expert = (choices.flatten().argsort(stable=True) // self.k).split(loads)
 
         y = torch.zeros_like(tokens)
-        for index, expert in enumerate(self.experts):
-            rows = chosen[:, index].nonzero()[:, 0]
+        for index, (expert, rows) in enumerate(zip(self.experts, tokens_by_expert, strict=True)):
             answer = probabilities[rows, index, None] * expert(tokens[rows])
             y = y.index_add(0, rows, answer.to(y.dtype))
 

@@ -12,7 +12,7 @@ from .base import Keywords
 from .caches import RecurrentState
 from .capabilities import Capabilities
 from .cells import CELLS, run_over_padding, zero_state
-from .heads import NextTokenHead, textbook_generation
+from .heads import NextTokenHead, SequenceClassHead, TokenClassHead, textbook_generation
 from .outputs import BackboneOutput
 from .packing import find_packing
 from .recurrent import RecurrentConfig, RecurrentPreTrainedModel
@@ -27,6 +27,8 @@ class RNNConfig(RecurrentConfig):
         "AutoConfig": "rnn.RNNConfig",
         "AutoModel": "rnn.RNNModel",
         "AutoModelForCausalLM": "rnn.RNNForCausalLM",
+        "AutoModelForSequenceClassification": "rnn.RNNForSequenceClassification",
+        "AutoModelForTokenClassification": "rnn.RNNForTokenClassification",
     }
 
     def capabilities(self) -> Capabilities:
@@ -41,7 +43,7 @@ class RNNModel(RNNPreTrainedModel):
     """Token ids (batch, time) -> one vector for each token (batch, time, embedding_size)."""
 
     _auto_class = "AutoModel"
-    _keys_to_ignore_on_load_unexpected = ["lm_head"]
+    _keys_to_ignore_on_load_unexpected = ["lm_head", "classifier"]
 
     def __init__(self, config: PreTrainedConfig) -> None:
         super().__init__(config)
@@ -95,3 +97,23 @@ class RNNForCausalLM(NextTokenHead, RNNPreTrainedModel):
     @classmethod
     def _supports_default_dynamic_cache(cls) -> bool:
         return False
+
+
+class RNNForSequenceClassification(SequenceClassHead, RNNPreTrainedModel):
+    config_class = RNNConfig
+
+    def __init__(self, config: PreTrainedConfig) -> None:
+        super().__init__(config)
+        self.model = RNNModel(config)
+        self.classifier = nn.Linear(config.embedding_size, config.num_labels)
+        self.post_init()
+
+
+class RNNForTokenClassification(TokenClassHead, RNNPreTrainedModel):
+    config_class = RNNConfig
+
+    def __init__(self, config: PreTrainedConfig) -> None:
+        super().__init__(config)
+        self.model = RNNModel(config)
+        self.classifier = nn.Linear(config.embedding_size, config.num_labels)
+        self.post_init()

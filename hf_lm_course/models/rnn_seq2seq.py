@@ -16,7 +16,7 @@ from transformers import PreTrainedConfig
 from .alignment import ALIGNMENTS
 from .caches import RecurrentState
 from .capabilities import Capabilities
-from .cells import CELLS, Cells, run_over_padding, zero_state
+from .cells import CELLS, reading_order, run_in_order, run_over_padding, zero_state
 from .encoder_decoder import EncoderDecoder, EncoderDecoderConfig, Side, TranslationHead, translation_generation
 from .outputs import BackboneOutput, Wanted
 from .recurrent import RecurrentConfig, RecurrentPreTrainedModel
@@ -48,12 +48,6 @@ class RNNSeq2SeqConfig(EncoderDecoderConfig, RecurrentConfig):
             raise ValueError(f"the encoder's two directions share hidden_size, so it cannot be {self.hidden_size}")
 
 
-def _read_in_order(cells: Cells, x: Tensor, order: Tensor) -> Tensor:
-    """Run over the places of each row in this order, (batch, time), and put each output back in its place."""
-    outputs, _ = cells(x.take_along_dim(order[..., None], dim=1), zero_state(cells, x))
-    return outputs.take_along_dim(order.argsort(1)[..., None], dim=1)
-
-
 class Encoder(nn.Module):
     """A token's state is two halves: one has read the source up to that token, and the other back down to it."""
 
@@ -66,12 +60,9 @@ class Encoder(nn.Module):
 
     def forward(self, embeddings: Tensor, attention_mask: Tensor | None, wanted: Wanted) -> BackboneOutput:
         x = F.dropout(embeddings, self.config.dropout, self.training)
-        batch, length, _ = x.shape
-        places = torch.arange(length, device=x.device).expand(batch, length)
-        # Padding is read last in both directions, so it changes no real token's state.
-        delay = 0 if attention_mask is None else torch.where(attention_mask.bool(), 0, length)
-        forwards = _read_in_order(self.forward_cells, x, (delay + places).argsort(1))
-        backwards = _read_in_order(self.backward_cells, x, (delay - places).argsort(1))
+        start = zero_state(self.forward_cells, x)
+        forwards = run_in_order(self.forward_cells, x, start, reading_order(x, attention_mask))
+        backwards = run_in_order(self.backward_cells, x, start, reading_order(x, attention_mask, backwards=True))
         states = torch.cat([forwards, backwards], dim=-1)
         return BackboneOutput(last_hidden_state=states, hidden_states=(embeddings, states) if wanted.states else None)
 
@@ -110,14 +101,18 @@ class Decoder(nn.Module):
         x = F.dropout(embeddings, self.config.dropout, self.training)
         rows, length, _ = x.shape
         before = cache or self.start(source, rows)
-        states, after = run_over_padding(self.cells, x, before.values, attention_mask)
+        if cache is None:  # no last state is wanted, so one pass will do, and it reads nothing back from a GPU
+            states = run_in_order(self.cells, x, before.values, reading_order(x, attention_mask))
+        else:
+            states, last = run_over_padding(self.cells, x, before.values, attention_mask)
+            cache = RecurrentState(last, before.length + length)
         y, weights = self.attention(states, source)
         y = F.dropout(y, self.config.dropout, self.training)
         return BackboneOutput(
             last_hidden_state=y,
             hidden_states=(embeddings, states) if wanted.states else None,
             cross_attentions=(weights,) if wanted.weights and weights is not None else None,
-            **cache_argument(RecurrentState(after, before.length + length)),
+            **cache_argument(cache),
         )
 
 

@@ -60,10 +60,18 @@ class Stack(nn.Module):
             x = self.embedding_norm(x, layout)
         return F.dropout(x, self.config.dropout, self.training)
 
+    def who_may_look(self, x: Tensor, attention_mask: Tensor | None, cache: Cache | None) -> Tensor | None:
+        """Transformers reads `attention_mask` to see if it can do without it, which would hold up a GPU's training."""
+        trains_on_a_gpu = self.training and cache is None and not x.is_cpu
+        if trains_on_a_gpu and attention_mask is not None and attention_mask.ndim == 2:
+            mask = attention_mask.bool()[:, None, None].expand(-1, 1, x.shape[1], -1)  # (batch, 1, queries, keys)
+            return mask.tril() if self.config.is_causal else mask
+        create_mask = create_causal_mask if self.config.is_causal else create_bidirectional_mask
+        return create_mask(config=self.config, inputs_embeds=x, attention_mask=attention_mask, **cache_argument(cache))
+
     def make_mask(self, x: Tensor, attention_mask: Tensor | None, cache: Cache | None, past: int) -> Tensor | None:
         """Who may look at whom, and with what bias. It is None where the attention kernel needs no telling."""
-        create_mask = create_causal_mask if self.config.is_causal else create_bidirectional_mask
-        mask = create_mask(config=self.config, inputs_embeds=x, attention_mask=attention_mask, **cache_argument(cache))
+        mask = self.who_may_look(x, attention_mask, cache)
         if not self.positions.biases_scores:
             return mask
         queries = past + torch.arange(x.shape[1], device=x.device)

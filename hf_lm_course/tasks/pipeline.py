@@ -8,12 +8,16 @@ from ..drawing.charts import save_figure
 from ..drawing.experiments import loss_chart
 from ..families import Recipe
 from ..language import Message, joined, say
+from ..machine.devices import pick_device
 from ..machine.effects import tuned_for_training
+from ..machine.tensor_float import exact_products, rounded_products
 from ..storage.ownership import RUN_FILES
 from ..storage.swap import replacing_files
+from ..training.engine import accelerating
 from ..training.loop import Loop, Outcome
+from ..training.precision import choose_precision
 from ..training.run import Run, read_metrics
-from ..training.runtime import start_runtime
+from ..training.trackers import installed_trackers
 from .earlier_runs import defaults_of
 from .result import TrainResult
 from .task import Data, Setup, Splits, Task, Trained
@@ -48,19 +52,24 @@ def _count(task: Task[Data], splits: Splits[Data], recipe: Recipe) -> Trained:
 
 def _fit(task: Task[Data], splits: Splits[Data], recipe: Recipe) -> Trained:
     run = task.run
-    runtime = start_runtime(task.options, recipe.settings, recipe.config, task.trackers, str(run.out))
-    setup = task.set_up(splits, recipe, runtime)
+    settings = recipe.settings
+    device = pick_device(task.options.device)
+    precision = choose_precision(device, task.options, settings, recipe.config, run.record)
+    trackers = installed_trackers(task.trackers)
+    may_round = device.type == "cuda" and settings.mixed_precision != "no"
 
-    _begin(task, splits, recipe, budget=asdict(setup.budget))
-    if run.writes:
-        inform(
-            "Training {count:,} parameters on the {device}.",
-            count=setup.model.num_parameters(),
-            device=runtime.device.type,
-        )
-    loop = Loop(setup.learner, runtime, run, setup.budget, recipe.settings, task.options.save_every, setup.watcher)
-    with tuned_for_training(recipe.settings.threads):
-        outcome = loop.fit()
+    with (
+        rounded_products() if may_round else exact_products(),
+        accelerating(device, precision, settings.compile, trackers, run.out) as accelerator,
+    ):
+        setup = task.set_up(splits, recipe, accelerator)
+        _begin(task, splits, recipe, budget=asdict(setup.budget), device=device.type, precision=precision)
+        if run.writes:
+            count = setup.model.num_parameters()
+            inform("Training {count:,} parameters on the {device}.", count=count, device=device.type)
+        loop = Loop(setup.learner, accelerator, run, setup.budget, settings, task.options.save_every, setup.watcher)
+        with tuned_for_training(settings.threads):
+            outcome = loop.fit()
 
     result = _sum_up(run, setup, outcome)
     if run.writes:

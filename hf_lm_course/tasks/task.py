@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from accelerate import Accelerator
 from transformers import PreTrainedModel
 
 from ..common.json_values import Json
@@ -14,10 +15,10 @@ from ..formats.folder import Card, write_model
 from ..inference.loading import LanguageModel
 from ..machine.devices import seeded
 from ..options import RunOptions
+from ..training.batches import Tensors
 from ..training.budget import Budget
 from ..training.learner import Learner
 from ..training.run import Run
-from ..training.runtime import Runtime, Tensors
 from .result import TrainResult
 from .watching import Watcher
 
@@ -75,7 +76,7 @@ class Task(ABC, Generic[Data]):
         """A new model of the shape that is trained."""
 
     @abstractmethod
-    def set_up(self, splits: Splits[Data], recipe: Recipe, runtime: Runtime) -> Setup: ...
+    def set_up(self, splits: Splits[Data], recipe: Recipe, accelerator: Accelerator) -> Setup: ...
 
     def count(self, splits: Splits[Data], recipe: Recipe) -> Trained:
         raise NotImplementedError

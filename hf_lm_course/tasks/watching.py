@@ -25,8 +25,8 @@ from ..options import PairsOptions, TrainOptions
 from ..storage.outputs import model_file_names, output_folder
 from ..storage.ownership import own_files
 from ..storage.swap import refuse_users_files
+from ..training.batches import Tensors
 from ..training.run import Run, read_metrics
-from ..training.runtime import Tensors
 
 TRACKER_NAMES = {"all", *LOGGER_TYPE_TO_CLASS}
 LOOP_METRICS = {"step", "seconds", "tokens", "words", "loss", "epoch", "epoch_loss", "valid_loss"}

@@ -11,6 +11,7 @@ from ..models.losses import IGNORE
 
 # Arrays with the same number of rows. All but "targets" are arguments of the model, "input_ids" among them.
 Batch = dict[str, np.ndarray]
+Tensors = dict[str, Tensor]
 
 
 class Shuffler:

@@ -9,18 +9,22 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Protocol
 
+from accelerate import Accelerator
+
 from ..common.errors import Diverged
 from ..common.json_values import Json
 from ..common.notes import inform
 from ..common.terminal import progress_bar
 from ..language import Message, joined
 from ..machine.devices import seeded
+from .batches import Tensors
 from .budget import Budget
+from .engine import Agreement
 from .learner import Learner, StepResult
 from .optimizer import rate_factor
 from .run import Run
-from .runtime import Runtime, Tensors
 from .settings import TrainingSettings
+from .trackers import tracking
 
 SECONDS_BETWEEN_CHECKPOINTS = 120
 SECONDS_BETWEEN_RECORDS = 5
@@ -97,7 +101,7 @@ class Loop:
     def __init__(
         self,
         learner: Learner,
-        runtime: Runtime,
+        accelerator: Accelerator,
         run: Run,
         budget: Budget,
         settings: TrainingSettings,
@@ -105,7 +109,8 @@ class Loop:
         observer: Observer | None = None,
     ) -> None:
         self.learner = learner
-        self.runtime = runtime
+        self.accelerator = accelerator
+        self.agreement = Agreement(accelerator)
         self.run = run
         self.budget = budget
         self.settings = settings
@@ -122,7 +127,7 @@ class Loop:
         self.resume()
         first_step = self.progress.step
         # The learner seeds each step itself. The caller gets her own random numbers back.
-        with seeded(0, self.runtime.device), self.runtime.training(self.settings):
+        with seeded(0, self.accelerator.device), tracking(self.accelerator, asdict(self.settings)):
             if self.observer and first_step == 0:
                 self.log(self.position(), observe=True)
             self.take_steps()
@@ -195,8 +200,7 @@ class Loop:
         return losses == sorted(losses) and losses[-1] > CLEARLY_WORSE * best
 
     def agree(self, seconds: float, stop: bool) -> tuple[float, bool]:
-        """All processes must see one clock, and stop together."""
-        return self.runtime.agree(seconds, stop)
+        return self.agreement.reach(seconds, stop)
 
     def ends_an_epoch(self) -> bool:
         return self.progress.step % self.learner.steps_per_epoch == 0
@@ -261,7 +265,7 @@ class Loop:
         if observe and self.observer:
             entry = entry | self.observer.observe(entry, self.learner.weights())
         self.run.log(entry)
-        self.runtime.trackers.log(entry, self.progress.step)
+        self.accelerator.log(entry, self.progress.step)
 
     def keep_if_best(self, valid_loss: float) -> None:
         progress = self.progress

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from accelerate.utils import extract_model_from_parallel
 from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import ModelOutput
@@ -55,7 +56,7 @@ class Objective:
     def loss(self, model: nn.Module, batch: dict[str, Tensor], step: int, part: int) -> Tensor:
         """The cross-entropy, summed over the targets. `part` says which share of the step's batch this is."""
         targets = batch["targets"]
-        unwrapped = getattr(model, "module", model)  # DDP keeps the model there
+        unwrapped = extract_model_from_parallel(model, keep_torch_compile=False)
         if takes_targets(unwrapped):
             smoothing = {"smoothing": self.label_smoothing} if self.label_smoothing else {}
             output = model(**arguments_of(batch), **smoothing)

@@ -8,6 +8,7 @@ from annotated_types import Gt, Le
 
 from ..common.errors import UserError, did_you_mean
 from ..language import Message
+from ..machine.launch import launchers_settings
 from ..options import Count, Fraction, Natural, NonNegative, Positive, Proportion, coerce, field_types, parse
 
 Values = dict[str, Any]  # settings by name, of the model and of its training
@@ -98,6 +99,12 @@ def typed(changes: Mapping[str, str], types: Mapping[str, object], owner: str) -
             raise UserError("{owner} has no setting {key!r}.{hint}", owner=owner, key=key, hint=hint)
         values[key] = coerce(key, None if text == "None" else text, types[key])
     return values
+
+
+def launchers_values(types: Mapping[str, object]) -> Values:
+    """Those of `accelerate launch` that mean something to this model. They go before a preset's, and after `--set`."""
+    asked = {key: text for key, text in launchers_settings().items() if key in types}
+    return typed(asked, types, "accelerate launch")
 
 
 def make_settings(values: Values) -> TrainingSettings:

@@ -11,9 +11,8 @@ from transformers import PreTrainedModel
 from ..common.arrays import Floats, Ids, Indices
 from ..kernels.word2vec import compile_kernel
 from ..tokenization.ids import TokenStream
-from .batches import Shuffler
+from .batches import Shuffler, Tensors
 from .learner import StepResult
-from .runtime import Tensors
 from .settings import TrainingSettings
 
 # Fetching a noise word's row from memory takes longer than learning from it. So on a long text, a CBOW example shares

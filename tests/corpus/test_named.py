@@ -3,7 +3,10 @@
 import functools
 import hashlib
 import re
+import shutil
 import threading
+import time
+import zipfile
 from dataclasses import replace
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -18,10 +21,26 @@ from hf_lm_course.options import CorpusOptions
 from tests.support.helpers import SENTENCES, write
 
 
+class BusyHandler(SimpleHTTPRequestHandler):
+    """It first gives its `refusals`, each a status and its headers."""
+
+    def do_GET(self):
+        self.asked.append(self.path.rpartition("/")[2])
+        if not self.refusals:
+            return super().do_GET()
+        status, headers = self.refusals.pop(0)
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+
 @pytest.fixture
 def publish(tmp_path, monkeypatch):
     """publish(name, split, files) serves these files, and pins the corpus to them."""
-    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    handler = functools.partial(BusyHandler, directory=tmp_path / "site")
+    monkeypatch.setattr(BusyHandler, "refusals", [], raising=False)
+    monkeypatch.setattr(BusyHandler, "asked", [], raising=False)
     server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     monkeypatch.setenv("HF_LM_COURSE_MIRROR", f"http://127.0.0.1:{server.server_port}")
@@ -79,6 +98,51 @@ def test_a_changed_or_missing_file_is_refused_and_not_kept(publish, pin):
         read_corpus("corpus:wikitext2")
     write(folder, "a.txt", "hello\n")
     assert list(read_corpus("corpus:wikitext2")) == ["hello"]
+
+
+def test_a_busy_server_is_asked_again_when_it_says(publish, monkeypatch):
+    waits = []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    publish("french", "train", {"a.txt": "Un.\n"})
+    BusyHandler.refusals += [(429, {"Retry-After": "17"}), (503, {}), (429, {})]
+    assert list(read_corpus("corpus:french")) == ["Un."]
+    assert waits[0] == 17
+    assert 2 <= waits[1] < waits[2]
+
+
+def test_a_second_try_goes_on_from_the_files_that_came(publish):
+    folder = publish("french", "train", {"a.txt": "Un.\n", "b.txt": "Deux.\n"})
+    (folder / "b.txt").rename(folder / "away.txt")
+    with pytest.raises(UserError, match="404"):
+        read_corpus("corpus:french")
+    (folder / "away.txt").rename(folder / "b.txt")
+    assert list(read_corpus("corpus:french")) == ["Un.", "Deux."]
+    assert BusyHandler.asked == ["a.txt", "b.txt", "b.txt"]
+
+
+@pytest.mark.parametrize("is_unzipped", [False, True])
+def test_a_class_needs_only_the_teachers_archive(publish, cli, tmp_path, monkeypatch, is_unzipped):
+    publish("french", "train", {"a.txt": "Un.\n"})
+    archive = tmp_path / "corpora.zip"
+    cli("corpora", "corpus:french", "--pack", archive)
+    if is_unzipped:
+        shutil.unpack_archive(archive, archive := tmp_path / "unzipped")
+    monkeypatch.setenv("HF_LM_COURSE_CORPORA", str(tmp_path / "student"))
+    assert hf_lm_course.unpack_corpora(archive) == ["corpus:french"]
+    assert list(read_corpus("corpus:french")) == ["Un."]
+    assert BusyHandler.asked == ["a.txt"]
+
+
+def test_an_archive_gives_only_the_pinned_files(publish, tmp_path):
+    publish("french", "train", {"a.txt": "Un.\n"})
+    for name, message in [("../other.txt", "holds no corpus"), (manifest()["french"].source + "a.txt", "was changed")]:
+        with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+            archive.writestr(name, "Autre.\n")
+        with pytest.raises(UserError, match=message):
+            hf_lm_course.unpack_corpora(tmp_path / "a.zip")
+    with pytest.raises(UserError, match="Cannot unpack"):
+        hf_lm_course.unpack_corpora(write(tmp_path, "b.zip", "no archive"))
+    assert not (tmp_path / "corpora").exists()
 
 
 @pytest.mark.parametrize(("name", "hint"), [("corpus:frensh", "corpus:french"), ("corpus:french@dev", "only train")])

@@ -16,9 +16,9 @@ from threadpoolctl import threadpool_info
 
 from hf_lm_course import UserError, evaluate, load, train
 from hf_lm_course.machine import limits, threads, waiting
+from hf_lm_course.machine.tensor_float import rounded_products
 from hf_lm_course.machine.threads import using_threads
 from hf_lm_course.training.loop import Loop
-from hf_lm_course.training.runtime import tensor_float32
 from tests.support.helpers import SENTENCES, SMALL
 
 
@@ -162,7 +162,7 @@ def test_a_callers_process_is_left_as_it_was(cli, tmp_path, corpus):
 
 def test_tensor_float32_ends_with_its_block_and_yields_to_the_callers_choice():
     matmul = torch.backends.cuda.matmul
-    with tensor_float32():
+    with rounded_products():
         assert matmul.fp32_precision == "tf32"
         assert torch.get_float32_matmul_precision() == "high"
     assert matmul.fp32_precision == "none"
@@ -170,7 +170,7 @@ def test_tensor_float32_ends_with_its_block_and_yields_to_the_callers_choice():
 
     matmul.fp32_precision = "ieee"
     try:
-        with tensor_float32():
+        with rounded_products():
             assert matmul.fp32_precision == "ieee"
     finally:
         matmul.fp32_precision = "none"

@@ -37,9 +37,10 @@ def test_the_dependencies_are_exactly_what_is_imported():
     assert {canonicalize_name(name) for name in libraries} == set(RANGES)
 
 
-def test_colabs_versions_are_all_accepted():
+def test_colabs_versions_are_all_accepted_but_a_peft_that_fails_beside_its_torchao():
     lines = (ROOT / ".ci" / "colab.txt").read_text(encoding="utf-8").splitlines()
     colab = dict(line.split("==") for line in lines if not line.startswith("#"))
+    assert colab.pop("peft") not in RANGES["peft"]
     for name, version in colab.items():
         if canonicalize_name(name) in RANGES:
             assert version in RANGES[canonicalize_name(name)], name

@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from accelerate import Accelerator
 
 from hf_lm_course.corpus import read_corpus
 from hf_lm_course.machine.devices import CPU
 from hf_lm_course.models.losses import IGNORE
-from hf_lm_course.options import RunOptions
 from hf_lm_course.tokenization.ids import tokenize_corpus
 from hf_lm_course.tokenization.words import continues_word
 from hf_lm_course.training.batches import to_tensors
+from hf_lm_course.training.engine import fresh_accelerate_state
 from hf_lm_course.training.examples import Example, Examples, bucket_length, padded_to_bucket
 from hf_lm_course.training.learner import GradientLearner, uses_cudnn_dropout
 from hf_lm_course.training.objectives import MaskedToken, NextToken, TruncatedBackpropagation
-from hf_lm_course.training.runtime import start_runtime
 from hf_lm_course.training.settings import TrainingSettings
 from tests.support.helpers import SENTENCES, random_model, tokenizer_for
 from tests.support.toy_experts import Experts, FixedBatch
@@ -23,10 +23,20 @@ from tests.support.toy_experts import Experts, FixedBatch
 META = torch.device("meta")  # its tensors have shapes, and no values
 
 
-def learner_of(model, objective, **changes):
-    settings = TrainingSettings(**changes)
-    runtime = start_runtime(RunOptions(device="cpu"), settings, model.config, (), ".")
-    return GradientLearner(runtime, model, objective, objective, settings, 0)
+@pytest.fixture(autouse=True)
+def own_accelerate_state():
+    with fresh_accelerate_state():
+        yield
+
+
+def learner_of(model, objective, scaler=None, **changes):
+    """A `scaler` is what float16 has on a GPU."""
+    accelerator = Accelerator(cpu=True)
+    if scaler:
+        accelerator.scaler = scaler
+        accelerator.unscale_gradients = lambda: scaler.unscale_(learner.optimizer.optimizer)
+    learner = GradientLearner(accelerator, model, objective, objective, TrainingSettings(**changes), 0)
+    return learner
 
 
 def gradients_of_a_step(learner):
@@ -88,14 +98,13 @@ def test_weights_that_get_no_gradient_wait_and_resume_exactly(optimizer):
 
 def test_a_scaled_loss_gives_the_same_clipped_step_and_its_scale_resumes():
     plain = learner_of(Experts(), FixedBatch([20, 20]), max_grad_norm=0.01)
-    scaled = learner_of(Experts(), FixedBatch([20, 20]), max_grad_norm=0.01)
-    scaled.scaler = torch.amp.GradScaler("cpu", init_scale=1024, growth_interval=1)  # as float16 has on a GPU
+    scaler = torch.amp.GradScaler("cpu", init_scale=1024, growth_interval=1)
+    scaled = learner_of(Experts(), FixedBatch([20, 20]), scaler, max_grad_norm=0.01)
     torch.testing.assert_close(gradients_of_a_step(scaled), gradients_of_a_step(plain))
 
-    resumed = learner_of(Experts(), FixedBatch([20, 20]))
-    resumed.scaler = torch.amp.GradScaler("cpu")
+    resumed = learner_of(Experts(), FixedBatch([20, 20]), torch.amp.GradScaler("cpu"))
     resumed.restore(scaled.weights(), scaled.extra_state())
-    assert resumed.scaler.get_scale() == 2048
+    assert resumed.accelerator.scaler.get_scale() == 2048
 
 
 def test_only_dropout_inside_cudnn_is_spared_the_seeding_of_each_step():
@@ -156,6 +165,26 @@ def test_the_loss_and_its_gradient_read_nothing_back_from_the_device(family, cls
     share = objective.share(objective.batch(0), 0, 1)
     objective.loss(model, to_tensors(share, META), 0, 0).backward()
     assert all(weight.grad.is_meta for weight in model.parameters())
+
+
+@pytest.mark.parametrize("family", ["seq2seq", "rnn-seq2seq", "causal", "masked"])
+def test_padded_examples_read_nothing_back_either(family):
+    source = [5, 6] if "seq2seq" in family else None
+    objective = Examples([Example([5, 6, 7], [6, 7, 8], source), Example([9], [4], source and [5])], 0, 2, seed=0)
+    batch = objective.batch(0)
+    if family == "masked":
+        batch["target_places"] = np.flatnonzero(batch["targets"] != IGNORE)
+    model = random_model(family).to(META).train()
+    objective.loss(model, to_tensors(batch, META), 0, 0).backward()
+    assert all(weight.grad.is_meta for weight in model.parameters())
+
+
+@pytest.mark.parametrize("family", ["causal", "masked"])
+def test_a_gpus_training_mask_is_that_of_transformers(family):
+    stack = random_model(family).model.train()
+    padding = torch.tensor([[1, 1, 1, 0], [0, 1, 1, 1]])
+    expected = stack.who_may_look(torch.zeros(2, 4, 8), padding, None)
+    assert torch.equal(stack.who_may_look(torch.zeros(2, 4, 8, device=META), padding, None), expected)
 
 
 def test_fine_tuning_gives_a_gpu_few_shapes_and_none_longer_than_its_examples():

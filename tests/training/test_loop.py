@@ -9,6 +9,7 @@ from unittest.mock import Mock
 
 import pytest
 import torch
+from accelerate import tracking
 from accelerate.utils import LoggerType
 
 from hf_lm_course import UserError, evaluate, train
@@ -18,7 +19,7 @@ from hf_lm_course.models.attention import SelfAttention
 from hf_lm_course.options import RunOptions
 from hf_lm_course.training import loop, run, trackers
 from hf_lm_course.training.optimizer import MuonAdamW, rate_factor
-from hf_lm_course.training.runtime import bfloat16_pays
+from hf_lm_course.training.precision import quickest_safe_precision
 from hf_lm_course.training.settings import TrainingSettings
 from tests.support.helpers import (
     SENTENCES,
@@ -186,7 +187,7 @@ def test_the_optimiser_gets_a_clipped_gradient(corpus, tmp_path, monkeypatch):
 )
 def test_a_cpu_takes_bfloat16_only_where_it_pays(monkeypatch, config, budget, native, pays):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
-    assert bfloat16_pays(torch.device("cpu"), RunOptions(**budget), config) is pays
+    assert quickest_safe_precision(torch.device("cpu"), RunOptions(**budget), config) == ("bf16" if pays else "no")
 
 
 @pytest.mark.parametrize("family", ["causal", "word2vec"])
@@ -206,7 +207,8 @@ def test_books_train_as_found(tmp_path, book):
 def test_a_tracker_gets_the_settings_and_every_entry(corpus, tmp_path, monkeypatch):
     tracker_class = Mock(requires_logging_directory=False)
     monkeypatch.setitem(trackers.LOGGER_TYPE_TO_CLASS, "wandb", tracker_class)
-    monkeypatch.setattr(trackers, "get_available_trackers", lambda: [LoggerType.WANDB])
+    for module in (trackers, tracking):
+        monkeypatch.setattr(module, "get_available_trackers", lambda: [LoggerType.WANDB])
     quick(corpus, tmp_path, track="wandb", set={"batch_size": 3})
     tracker = tracker_class.return_value
     assert tracker.store_init_configuration.call_args.args[0]["batch_size"] == 3

@@ -97,8 +97,8 @@ def test_two_processes_give_the_weights_of_one_and_resume_after_a_kill(corpus, t
 @on_linux
 @pytest.mark.slow
 def test_fsdp_resumes_to_the_weights_of_ddp_and_idle_experts_stay_in_step(tmp_path):
-    script = ROOT / "tests" / "support" / "sharded_run.py"
-    processes = [subprocess.Popen([sys.executable, script, tmp_path, rank]) for rank in "01"]
+    command = [sys.executable, "-m", "tests.support.sharded_run", tmp_path]
+    processes = [subprocess.Popen([*command, rank], cwd=ROOT) for rank in "01"]
     try:
         assert [process.wait(300) for process in processes] == [0, 0]
     finally:

@@ -63,7 +63,7 @@ class Labelling(Finetuning[Record]):
 
 class Classify(Labelling[Labelled]):
     name = "classify"
-    needs = Message("a Transformer")
+    needs = Message("a Transformer or an RNN")
     tuning = Tuning(muon_rate=0.003, head_rate=NEW_HEAD_RATE)
     head = "AutoModelForSequenceClassification"
     problem_type = "single_label_classification"
@@ -123,7 +123,7 @@ class Tag(Labelling[Sentence]):
     """
 
     name = "tag"
-    needs = Message("a masked Transformer")
+    needs = Message("a Transformer or an RNN")
     tuning = Tuning(muon_rate=0.005, head_rate=NEW_HEAD_RATE, small_model_epochs=10)
     head = "AutoModelForTokenClassification"
 

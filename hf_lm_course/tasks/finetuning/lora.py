@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 from ...common.errors import UserError
 from ...common.json_values import to_json
 from ...common.locations import is_packaged
-from ...inference.adapters import BASE_RECORD
+from ...inference.adapters import BASE_RECORD, TASK_CONFIGS
 from ...inference.capabilities import shape_of
 from ...inference.integrity import WEIGHTS_HASH, weights_fingerprint
 from ...inference.loading import LanguageModel
@@ -22,6 +22,12 @@ if TYPE_CHECKING:
     from peft import PeftModel
 
 ADAPTER_FOLDER = "adapter"
+PEFT_TASKS = {
+    "AutoModelForCausalLM": "CAUSAL_LM",
+    "AutoModelForSeq2SeqLM": "SEQ_2_SEQ_LM",
+    "AutoModelForSequenceClassification": "SEQ_CLS",
+    "AutoModelForTokenClassification": "TOKEN_CLS",
+}
 
 
 def with_lora(model: PreTrainedModel, new_weights: Collection[str], rank: int, seed: int) -> "PeftModel":
@@ -48,17 +54,18 @@ def _layer_of(model: PreTrainedModel, weight: str) -> str:
     return weight.rpartition(".")[0] if weight.startswith(f"{model.base_model_prefix}.") else weight.partition(".")[0]
 
 
-def save_adapter(adapted: "PeftModel", base: LanguageModel, scratch: Path) -> None:
+def save_adapter(adapted: "PeftModel", base: LanguageModel, head: str, scratch: Path) -> None:
     """The adapter alone, with the config and the tokenizer that the task has changed."""
     folder = scratch / ADAPTER_FOLDER
     location = base.name if is_packaged(base.name) or os.path.isdir(base.name) else base.model.name_or_path
     adapted.active_peft_config.base_model_name_or_path = (
         os.path.abspath(location) if os.path.isdir(location) else location
     )
+    adapted.active_peft_config.task_type = PEFT_TASKS[head]  # from which AutoPeftModel chooses its class
     adapted.save_pretrained(str(folder), save_embedding_layers=False)
     (folder / "README.md").unlink()  # PEFT's blank form
     write_text(folder / BASE_RECORD, to_json({WEIGHTS_HASH: weights_fingerprint(base.model)}))
     config = copy.deepcopy(adapted.config)
     config.architectures = [type(adapted.get_base_model()).__name__]
-    config.to_json_file(folder / "config.json")
+    config.to_json_file(folder / TASK_CONFIGS[0])
     base.tokenizer.save_pretrained(folder)

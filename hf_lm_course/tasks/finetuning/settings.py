@@ -8,7 +8,7 @@ from ...common.errors import UserError
 from ...common.json_values import Json
 from ...inference.loading import LanguageModel
 from ...options import FinetuneOptions, Fraction, assignments, field_types
-from ...training.settings import OPTIMIZER_DEFAULTS, USUAL_PATIENCE, TrainingSettings, typed
+from ...training.settings import OPTIMIZER_DEFAULTS, USUAL_PATIENCE, TrainingSettings, launchers_values, typed
 from ..base_model import is_large
 
 MOST_LORA_RANK = 4096
@@ -76,4 +76,4 @@ def choose_values(base: LanguageModel, tuning: Tuning, options: FinetuneOptions,
         values["dropout"] = tuning.dropout
     if not saved:
         values["patience"] = USUAL_PATIENCE
-    return values | OPTIMIZER_DEFAULTS[optimizer] | saved | chosen
+    return values | OPTIMIZER_DEFAULTS[optimizer] | launchers_values(types) | saved | chosen

@@ -12,14 +12,17 @@ from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 import torch
 import transformers
+from accelerate import Accelerator
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from ...common.errors import UserError
 from ...common.json_values import Json
 from ...common.locations import public_name
 from ...common.notes import warn
+from ...corpus.languages import languages_of
 from ...corpus.named import local_path
 from ...families import Recipe
+from ...formats.card_metadata import Metadata
 from ...formats.folder import Card
 from ...inference.loading import LanguageModel, ModelSource, inherit_weights, load
 from ...inference.notices import note_unknown_words
@@ -34,7 +37,6 @@ from ...training.identity import fingerprint
 from ...training.learner import GradientLearner
 from ...training.objectives import Objective
 from ...training.run import Run
-from ...training.runtime import Runtime
 from ...training.settings import fixed_on_resume, make_settings
 from ..base_model import is_large
 from ..earlier_runs import base_identity, defaults_of, learnt_whole, rows_held_out_as_begun
@@ -181,7 +183,7 @@ class Finetuning(Task[list[Record]]):
             return None
         return Examples(examples, self.tokenizer.pad_token_id, recipe.settings.batch_size, seed)
 
-    def set_up(self, splits: Splits[list[Record]], recipe: Recipe, runtime: Runtime) -> Setup:
+    def set_up(self, splits: Splits[list[Record]], recipe: Recipe, accelerator: Accelerator) -> Setup:
         model = self.build(recipe)
         objective = self.objective(splits.training, recipe, recipe.seed)
         if objective is None:
@@ -198,7 +200,7 @@ class Finetuning(Task[list[Record]]):
         if self.measures_before and self.run.writes:
             self.metrics_before = self.metrics_of(model, splits)
 
-        learner = GradientLearner(runtime, model, objective, validation, recipe.settings, recipe.seed)
+        learner = GradientLearner(accelerator, model, objective, validation, recipe.settings, recipe.seed)
         epochs = self.tuning.epochs if is_large(self.base.model) else self.tuning.small_model_epochs
         return Setup(model, learner, choose_budget(self.options, self.run, Budget(epochs=epochs)), notes)
 
@@ -237,11 +239,15 @@ class Finetuning(Task[list[Record]]):
             "Results": trained.result.metrics,
             "Settings": self.values(recipe),
         }
-        return Card(f"{public_name(self.base.name)}, fine-tuned to {self.name}", sections, has_curve=True)
+        languages = languages_of(text for record in splits.training for text in self.texts(record))
+        judged_on = self.files.test.data or self.files.valid.data or self.files.training.data
+        metadata = Metadata(languages, self.base, public_name(judged_on or ""), trained.result.metrics)
+        origin = f"{public_name(self.base.name)}, fine-tuned to {self.name}"
+        return Card(origin, sections, has_curve=True, metadata=metadata)
 
     def write(self, trained: Trained, card: Card, folder: Path) -> None:
         if self.adapted is not None:
-            save_adapter(self.adapted, self.base, folder)
+            save_adapter(self.adapted, self.base, self.head, folder)
             trained.loaded.model = self.adapted.merge_and_unload()
         super().write(trained, card, folder)
 

@@ -2,7 +2,9 @@
 
 import copy
 import math
+from dataclasses import replace
 
+from accelerate import Accelerator
 from transformers import PreTrainedModel
 
 from ...common.errors import UserError
@@ -10,6 +12,7 @@ from ...common.json_values import Json
 from ...common.locations import public_name
 from ...corpus import ParallelCorpus
 from ...families import FAMILIES, NeuralFamily, Recipe, family_of, fitting
+from ...formats.card_metadata import Metadata
 from ...inference.loading import LanguageModel, ModelSource, load
 from ...inference.pair_ids import reads_sources
 from ...language import Message
@@ -23,10 +26,10 @@ from ...training.identity import model_identity
 from ...training.learner import GradientLearner
 from ...training.objectives import MaskedToken, Objective
 from ...training.run import Run
-from ...training.runtime import Runtime
-from ...training.settings import OPTIMIZER_DEFAULTS, USUAL_PATIENCE, Values, make_settings, typed
+from ...training.settings import OPTIMIZER_DEFAULTS, USUAL_PATIENCE, Values, launchers_values, make_settings, typed
 from ..base_model import is_large
 from ..earlier_runs import values_as_begun
+from ..result import TrainResult
 from ..task import Setup, Splits
 from .documents import Documents, read_documents, tokenize_splits
 from .preset_choice import DEFAULT_PRESET
@@ -117,7 +120,9 @@ class Continuing(Pretraining):
         options = self.options
         settable = self.config_fields() | self.training_fields()
         changes = typed(assignments(options.set), settable, Message("--from keeps the model's shape, and so"))
-        values = (values_as_begun(self.run.record) or self.default_values(changes, splits.training)) | changes
+        saved = values_as_begun(self.run.record) or {}
+        defaults = {} if saved else self.default_values(changes, splits.training)
+        values = defaults | launchers_values(settable) | saved | changes
         settings = make_settings(values)
         context = self.base.context
         if context and (settings.sequence_length or math.inf) > context:
@@ -159,13 +164,13 @@ class Continuing(Pretraining):
             return StockMaskedToken(stream, recipe.tokenizer, recipe.settings, recipe.seed if training else 0, training)
         return self.family.make_objective(recipe, model, stream, training)
 
-    def set_up(self, splits: Splits[Documents], recipe: Recipe, runtime: Runtime) -> Setup:
+    def set_up(self, splits: Splits[Documents], recipe: Recipe, accelerator: Accelerator) -> Setup:
         stream, valid, notes = tokenize_splits(splits, recipe)
         with seeded(recipe.seed):
             model = self.build(recipe)
         objective = self.objective(recipe, model, stream, training=True)
         validation = None if valid is None else self.objective(recipe, model, valid, training=False)
-        learner = GradientLearner(runtime, model, objective, validation, recipe.settings, recipe.seed)
+        learner = GradientLearner(accelerator, model, objective, validation, recipe.settings, recipe.seed)
 
         default = Budget(epochs=1)
         enough_steps = None
@@ -181,6 +186,9 @@ class Continuing(Pretraining):
 
     def origin(self, splits: Splits[Documents]) -> str:
         return f"{public_name(self.base.name)}, whose licence applies, trained further on {splits.training.name}"
+
+    def metadata(self, splits: Splits[Documents], result: TrainResult) -> Metadata:
+        return replace(super().metadata(splits, result), base=self.base)
 
 
 def _family_like(base: LanguageModel) -> NeuralFamily:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import torch
-from accelerate import PartialState
 from accelerate.utils import broadcast_object_list
 
 from ...common.notes import inform
@@ -16,6 +15,7 @@ from ...machine.devices import pick_device
 from ...machine.launch import is_first_process, process_count
 from ...machine.memory import total_memory
 from ...options import TrainOptions, assignments
+from ...training.engine import accelerating
 from ...training.settings import make_settings
 from .recipe import training_memory
 
@@ -104,8 +104,8 @@ def agreed(options: TrainOptions, choose: Callable[[], Choice]) -> Choice:
     """Processes time their machines differently, so the first decides."""
     if process_count() == 1 or not options.minutes:
         return choose()
-    PartialState(cpu=pick_device(options.device).type == "cpu")  # which connects the processes
-    return broadcast_object_list([choose()])[0]
+    with accelerating(pick_device(options.device)):  # which connects the processes
+        return broadcast_object_list([choose()])[0]
 
 
 def agreed_preset(options: TrainOptions, corpus_bytes: int, saved: str | None = None) -> str:

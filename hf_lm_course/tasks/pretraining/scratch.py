@@ -3,6 +3,7 @@
 import time
 
 import torch
+from accelerate import Accelerator
 
 from ...common.errors import UserError
 from ...common.notes import inform
@@ -15,7 +16,6 @@ from ...inference.loading import LanguageModel
 from ...machine.devices import seeded
 from ...tokenization.ids import TokenStream, boundaries, unknown_id
 from ...training.pairs import PairStream
-from ...training.runtime import Runtime
 from ..earlier_runs import values_as_begun
 from ..result import TrainResult
 from ..task import Setup, Splits, Trained
@@ -49,13 +49,13 @@ class FromScratch(Pretraining):
             advise_on_a_short_text(corpus)
         return recipe
 
-    def set_up(self, splits: Splits[Documents], recipe: Recipe, runtime: Runtime) -> Setup:
+    def set_up(self, splits: Splits[Documents], recipe: Recipe, accelerator: Accelerator) -> Setup:
         family = self.family
         assert isinstance(family, NeuralFamily)
         stream, valid, notes = tokenize_splits(splits, recipe)
         with seeded(recipe.seed):
             model = family.initial_model(recipe, stream)
-        learner = family.make_learner(recipe, runtime, model, stream, valid)
+        learner = family.make_learner(recipe, accelerator, model, stream, valid)
 
         default = family.default_budget(recipe, stream, learner.steps_per_epoch)
         is_fitted = "useful_passes" in recipe.values

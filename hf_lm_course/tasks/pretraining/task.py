@@ -9,8 +9,10 @@ from transformers import PreTrainedModel
 from ...common.json_values import Json
 from ...common.results import plain_fields
 from ...corpus import Corpus, ParallelCorpus
+from ...corpus.languages import languages_of
 from ...evaluation.likelihood import evaluate, excerpt
 from ...families import Family, NeuralFamily, Recipe
+from ...formats.card_metadata import Metadata
 from ...formats.folder import Card
 from ...inference.capabilities import history_of
 from ...inference.loading import LanguageModel
@@ -23,6 +25,7 @@ from ...training.learner import Learner
 from ...training.run import Run
 from ...training.settings import Values, fixed_on_resume
 from ..earlier_runs import split_seed
+from ..result import TrainResult
 from ..task import Splits, Task, Trained
 from ..watching import Callback, Watcher, tracked_pairs
 from .card_samples import card_samples
@@ -153,7 +156,16 @@ class Pretraining(Task[Documents]):
         if is_worth_sampling and isinstance(corpus, Corpus) and not trained.interrupted:
             sections |= card_samples(self.model_for(corpus, recipe, trained), corpus)
         sections["Settings"] = self.settings(recipe)
-        return Card(self.origin(splits), sections, has_curve=result.steps > 0)
+        return Card(self.origin(splits), sections, result.steps > 0, self.metadata(splits, result))
+
+    def metadata(self, splits: Splits[Documents], result: TrainResult) -> Metadata:
+        corpus = splits.training
+        sides = [corpus.sources, corpus.targets] if isinstance(corpus, ParallelCorpus) else [corpus]
+        metadata = Metadata(list(dict.fromkeys(code for side in sides for code in languages_of(side))))
+        if result.valid and splits.validation:
+            metadata.dataset = splits.validation.name
+            metadata.results = plain_fields(result.valid)
+        return metadata
 
 
 def _with_a_probability(held_out: Documents | None, recipe: Recipe, loaded: LanguageModel) -> Documents | None:
