@@ -17,7 +17,8 @@ from ..inference.notices import note_unknown_words, tidily_spaced
 from ..inference.surprisal import Scored, TextScore, require_texts, score_texts, score_whole
 from ..machine.effects import with_threads_and_plugins
 from ..options import ScoreOptions, coerce, takes_options
-from ..tables import Row, Stimulus, column_key, is_table, stimuli_of
+from ..tables import Row, Stimulus, is_table, stimuli_of
+from ..tables.beside import TableBeside, frame_beside
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -61,7 +62,8 @@ def score(
     stimuli = stimuli_of(texts, column, context_column)
     results = score_stimuli(model, stimuli, unit, options)
     if is_table(texts) and hasattr(texts, "iloc"):
-        return _as_data_frame(texts, long_table(results, unit))
+        table = long_table(results, unit)
+        return frame_beside(texts, [stimulus.number - 1 for stimulus in table.stimuli], table.rows)
     return TextScores([result.scores for result in results], by=unit)
 
 
@@ -162,15 +164,8 @@ class LongTable:
     stimuli: list[ScoredStimulus]  # the one that each row belongs to
     rows: list[Json]
 
-    def columns(self, taken: Iterable[object]) -> list[str]:
-        """Our names. One that the user's table has too gets a prefix, so that both columns are kept."""
-        keys = {column_key(str(name)) for name in taken}
-        names = []
-        for name in self.rows[0]:
-            while name in keys:
-                name = f"lm_{name}"
-            names.append(name)
-        return names
+    def beside_theirs(self) -> TableBeside:
+        return TableBeside(zip((stimulus.row for stimulus in self.stimuli), self.rows, strict=True))
 
 
 def _sentence_cells(scores: TextScore) -> Json:
@@ -223,21 +218,3 @@ def long_table(results: Sequence[ScoredStimulus], by: Unit) -> LongTable:
                 }
             )
     return table
-
-
-def with_their_columns(table: LongTable) -> tuple[list[object], list[list[object]]]:
-    """The headings and the cells: those of the user's table first, if there is one, and then ours."""
-    their_rows = [{} if stimulus.row is None else stimulus.row.cells for stimulus in table.stimuli]
-    theirs = list(dict.fromkeys(name for cells in their_rows for name in cells))
-    rows = [[*map(cells.get, theirs), *ours.values()] for cells, ours in zip(their_rows, table.rows, strict=True)]
-    headings = next((stimulus.row.headings for stimulus in table.stimuli if stimulus.row), {})
-    return [*(headings.get(name, name) for name in theirs), *table.columns(theirs)], rows
-
-
-def _as_data_frame(frame: "DataFrame", table: LongTable) -> "DataFrame":
-    """Its rows are repeated as they are, so its columns keep their types, and each row its index."""
-    repeated = frame.iloc[[stimulus.number - 1 for stimulus in table.stimuli]]
-    names = table.columns(frame.columns)
-    return repeated.assign(
-        **{name: [row[key] for row in table.rows] for name, key in zip(names, table.rows[0], strict=True)}
-    )

@@ -19,7 +19,9 @@ def correct(
     text: Annotated[str | None, Parameter(help="The text to correct.")] = None,
     /,
     *,
-    words: Annotated[list[Path], Parameter(help="The corpus whose words are the candidates.")],
+    words: Annotated[
+        list[Path] | None, Parameter(help="A corpus whose words add to the French dictionary, or of another language.")
+    ] = None,
     file: Annotated[Path | None, Parameter(help="A file to correct, in place of TEXT.")] = None,
     file_encoding: Annotated[str | None, Parameter(help="That file's encoding, if it is not --encoding.")] = None,
     out: Annotated[
@@ -54,6 +56,16 @@ def correct(
         print()
         rows = [(change.start, change.before, change.after, change.margin) for change in result.changes]
         print_table(["at", "was", "now", "margin (nats)"], rows)
+    if result.doubts:
+        print()
+        rows = [(doubt.start, doubt.before, doubt.after, doubt.margin) for doubt in result.doubts]
+        print_table(["at", "left in doubt", "perhaps", "margin (nats)"], rows)
+    if result.non_words:
+        print()
+        unknown = [(word.start, word.text, word.suggestion or "") for word in result.non_words]
+        print_table(["at", "not in the dictionary", "perhaps"], unknown)
+    if not result.changes:
+        print("\nNothing was changed. The corrector misses many mistakes, so that does not mean that there is none.")
 
 
 def _write(path: Path, text: str, encoding: str) -> None:

@@ -3,10 +3,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import hf_lm_course
 
 from ..options import EvalOptions
-from .shared import Corpora, Flat, Json, Model, Target, given, print_facts, print_json
+from .shared import Corpora, Flat, Json, Model, Target, given, print_facts, print_json, print_table
 
 if TYPE_CHECKING:
     from ..evaluation.figures import Evaluation
+    from ..evaluation.labelling import LabelEvaluation
+
+MOST_COLUMNS = 20
 
 
 def evaluate(
@@ -18,12 +21,26 @@ def evaluate(
     options: Annotated[EvalOptions | None, Flat] = None,
     json: Json = False,
 ) -> None:
-    """Measure how well a model predicts a corpus: bits per byte and perplexity, and on pairs BLEU and chrF."""
+    """Measure how well a model predicts a corpus: bits per byte, BLEU and chrF, or accuracy and F1."""
+    from ..evaluation.labelling import LabelEvaluation
+
     result = hf_lm_course.evaluate(model, corpus, target=target, **given(options))
     if json:
         print_json(result)
+    elif isinstance(result, LabelEvaluation):
+        _print_labels(result)
     else:
         print_evaluation(result)
+
+
+def _print_labels(result: "LabelEvaluation") -> None:
+    print_facts({"examples": result.examples, "accuracy": result.accuracy, "macro F1": result.macro_f1})
+    print()
+    rows = [(label, *vars(figures).values()) for label, figures in result.labels.items()]
+    print_table(["label", "precision", "recall", "F1", "examples"], rows)
+    if len(result.labels) <= MOST_COLUMNS:
+        print("\nEach row is a true label, and each column the model's.")
+        print_table(["", *result.confusion], [(truth, *row.values()) for truth, row in result.confusion.items()])
 
 
 def print_evaluation(result: "Evaluation") -> None:

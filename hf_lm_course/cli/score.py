@@ -10,7 +10,7 @@ from ..common.terminal import print_data, printable
 from ..language import say
 from ..options import ScoreOptions, parse
 from ..storage.outputs import output_file
-from ..tables import SEPARATORS, as_delimited, check_table_name, read_stimuli, stimuli_of, write_table
+from ..tables import check_table_name, read_stimuli, stimuli_of
 from .shared import Encoding, Flat, Json, Overwrite, given, print_json, print_styled, print_table
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def score(
     json: Json = False,
 ) -> None:
     """Give each text's log-probability, and the surprisal, entropy and rank of its words or tokens."""
-    from ..applications.score import long_table, model_list, score_stimuli, with_their_columns
+    from ..applications.score import long_table, model_list, score_stimuli
     from ..corpus.named import local_path
 
     stimuli = stimuli_of(texts or [], context_column=None if file else context_column)
@@ -51,22 +51,21 @@ def score(
         raise UserError("Give some texts to score, or --file.")
     checked = parse(ScoreOptions, given(options))
 
-    dialect = stimuli[-1].row.dialect if stimuli[-1].row else None
     if out is None:
         results = score_stimuli(model, stimuli, by, checked)
     else:
         check_table_name(out)
         with output_file(out, inputs=[*model_list(model), file], overwrite=overwrite) as scratch:
             results = score_stimuli(model, stimuli, by, checked)
-            write_table(scratch, *with_their_columns(long_table(results, by)), like=dialect)
+            long_table(results, by).beside_theirs().write(scratch)
 
     if json:
         print_json([vars(each.scores) | ({"row": each.row.cells} if each.row else {}) for each in results])
     elif out:
         print(f"Wrote {out}.")
     elif stimuli[-1].row:
-        separator = dialect.separator if dialect and dialect.separator in SEPARATORS else ","
-        print_data(as_delimited(*with_their_columns(long_table(results, by)), separator, "\n").removesuffix("\n"))
+        for line in long_table(results, by).beside_theirs().lines():
+            print_data(line)
     else:
         _show([each.scores for each in results], by)
 

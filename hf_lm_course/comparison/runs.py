@@ -10,7 +10,7 @@ from ..common.errors import HOW_TO_RESUME, Diverged, Interrupted, UserError
 from ..common.json_values import Json, to_json
 from ..common.notes import inform
 from ..corpus import ParallelCorpus
-from ..evaluation.likelihood import evaluate, excerpt
+from ..evaluation.likelihood import evaluate_likelihood, excerpt
 from ..evaluation.pair_likelihood import evaluate_pairs
 from ..inference.decoding import continue_ids
 from ..inference.loading import LanguageModel, load, load_tokenizer
@@ -249,11 +249,11 @@ def measure(loaded: LanguageModel, judged_on: Documents, seed: int) -> Json:
     if isinstance(judged_on, ParallelCorpus):
         return cells | _measure_on_pairs(loaded, judged_on)
     if loaded.is_masked:
-        result = evaluate(loaded, excerpt(judged_on, PSEUDO_LIKELIHOOD_BYTES))
+        result = evaluate_likelihood(loaded, excerpt(judged_on, PSEUDO_LIKELIHOOD_BYTES))
         return cells | asdict(result) | {"note": Message("pseudo-likelihood only")}
     if not loaded.is_causal:
         return cells | {"note": Message("gives no probabilities")}
-    result = evaluate(loaded, judged_on)
+    result = evaluate_likelihood(loaded, judged_on)
     cells |= asdict(result)
     briefly = DecodingOptions(min_new_tokens=12, max_new_tokens=30, seed=seed)
     cells["sample"] = continue_ids(loaded, prompt_ids(loaded, ""), briefly).text

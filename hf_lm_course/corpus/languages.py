@@ -22,6 +22,9 @@ CHARACTERS_READ = 5000  # of each
 def languages_of(texts: Iterable[str]) -> list[str]:
     """It is empty for any other language."""
     sample = " ".join(text[:CHARACTERS_READ] for text in islice(texts, TEXTS_READ))
-    words = Counter(re.findall(r"\w+", sample.lower()))
+    return languages_among(Counter(re.findall(r"\w+", sample.lower())))
+
+
+def languages_among(words: Counter[str]) -> list[str]:
     counts = {code: sum(words[word] for word in common.split()) for code, common in COMMON_WORDS.items()}
     return [code for code, count in counts.items() if count > LEAST_SHARE * words.total()]

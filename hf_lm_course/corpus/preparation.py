@@ -1,9 +1,10 @@
 """From the files of a named corpus, as their authors publish them, to the text of the one file that we read."""
 
+import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..common.json_values import to_json
+from ..common.json_values import Json, to_json
 from ..reading.text import read_lines, stem
 
 Preparation = Callable[[list[Path], str], Iterator[str]]  # the files of a split and its name -> pieces of text
@@ -51,7 +52,36 @@ def marked_pairs(files: list[Path], split: str) -> Iterator[str]:
                 yield to_json({"good": good, "bad": sentence, "phenomenon": stem(file)}) + "\n"
 
 
+def _squad_paragraphs(files: list[Path]) -> Iterator[tuple[str, list[Json]]]:
+    """Each paragraph on one line, with its questions, from a file in SQuAD's layout."""
+    for article in json.loads("".join(joined(files, "")))["data"]:
+        for paragraph in article["paragraphs"]:
+            yield " ".join(paragraph["context"].strip().splitlines()), paragraph["qas"]
+
+
+def squad_passages(files: list[Path], split: str) -> Iterator[str]:
+    for passage, _ in _squad_paragraphs(files):
+        yield passage + "\n"
+
+
+def squad_questions(files: list[Path], split: str) -> Iterator[str]:
+    for passage, questions in _squad_paragraphs(files):
+        for each in questions:
+            yield (
+                to_json({"question": each["question"], "answer": each["answers"][0]["text"], "passage": passage}) + "\n"
+            )
+
+
 PREPARATIONS: dict[str, Preparation] = {
     function.__name__: function
-    for function in (joined, trimmed_lines, wikitext, nine_tenths_and_one, sources_and_targets, marked_pairs)
+    for function in (
+        joined,
+        trimmed_lines,
+        wikitext,
+        nine_tenths_and_one,
+        sources_and_targets,
+        marked_pairs,
+        squad_passages,
+        squad_questions,
+    )
 }

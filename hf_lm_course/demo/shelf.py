@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gradio.utils import get_upload_folder
 
-from ..applications.word_list import WordList
+from ..applications.correction.word_list import WordList
 from ..corpus import Corpus
 from ..language import Message
 from . import limits

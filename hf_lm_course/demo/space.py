@@ -9,7 +9,7 @@ from pathlib import Path
 
 from huggingface_hub import SpaceHardware
 
-from ..applications.word_list import WordList
+from ..applications.correction.word_list import WordList
 from ..common.errors import UserError
 from ..common.json_values import Json
 from ..common.locations import PRETRAINED, Location, public_name

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from ..applications.word_list import WordList
+from ..applications.correction.word_list import WordList
 from ..common.json_values import read_json, to_json
 from ..common.notes import inform
 from ..corpus import Corpus

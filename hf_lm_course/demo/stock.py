@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..applications.word_list import WordList
+from ..applications.correction.word_list import WordList
 from ..common.locations import Location, public_name
 from ..common.notes import inform
 from ..corpus import Corpus, Source, read_corpus

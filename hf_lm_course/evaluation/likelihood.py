@@ -40,14 +40,10 @@ def _cost(loaded: LanguageModel, block: TokenStream, options: EvalOptions) -> tu
 
 @takes_options
 @with_threads_and_plugins
-def evaluate(
+def evaluate_likelihood(
     model: ModelSource, corpus: PairSource, *, target: Source | None = None, options: EvalOptions
 ) -> Evaluation:
-    """Score each document alone, as BOS, its tokens, EOS.
-
-    For pairs, each target is scored given its source, and the sources are translated for BLEU and chrF. `corpus` is
-    then a table, or a file of sources that goes with the file `target`.
-    """
+    """Of documents, or of the targets of pairs."""
     loaded = load_model(model, options)
     direction = direction_of(loaded)
     names_columns = bool(options.source_column or options.target_column)

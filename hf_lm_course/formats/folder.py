@@ -25,7 +25,7 @@ PIPELINES = {
     "MTModel": ("translation", ""),
     "ForMaskedLM": ("fill-mask", 'f"Le renard mange la {pipe.tokenizer.mask_token}."'),
     "ForSequenceClassification": ("text-classification", '"Le renard mange la poule."'),
-    "ForTokenClassification": ("token-classification", '"Le renard mange la poule."'),
+    "ForTokenClassification": ("token-classification", ""),
 }
 PIPELINE_WITH_NO_HEAD = ("feature-extraction", '"renard"')
 LOCATION = "path/to/this/model"
@@ -54,6 +54,11 @@ tokenizer = AutoTokenizer.from_pretrained(location{trust})
 model = AutoModelForSeq2SeqLM.from_pretrained(location{trust})
 ids = model.generate(**tokenizer("The fox eats the hen.", return_tensors="pt"), num_beams=4, max_new_tokens=30)
 print(tokenizer.decode(ids[0], skip_special_tokens=True))"""
+# A pipeline would tag the pieces of words, and stop at the end of the model's context.
+TAGGING_EXAMPLE = """import hf_lm_course
+
+[tagged] = hf_lm_course.predict("{location}", "Le renard mange la poule.")
+print([(word.text, word.tag) for word in tagged.words])"""
 LIMITS = (
     "## Limits\n\nThis model imitates the text that it learnt from, errors and biases included, and may repeat "
     "parts of it. It checks no facts. Any figure above holds only for text like the one it was measured on.\n"
@@ -83,16 +88,21 @@ def _pipeline(loaded: LanguageModel) -> tuple[str, str]:
     return PIPELINE_WITH_NO_HEAD
 
 
+def _example(loaded: LanguageModel) -> str:
+    if loaded.is_encoder_decoder:
+        return TRANSLATION_EXAMPLE
+    return TAGGING_EXAMPLE if loaded.is_tagger else PIPELINE_EXAMPLE
+
+
 def model_card(loaded: LanguageModel, card: Card) -> str:
     task, arguments = _pipeline(loaded)
-    example = TRANSLATION_EXAMPLE if loaded.is_encoder_decoder else PIPELINE_EXAMPLE
     trust = ", trust_remote_code=True" if loaded.is_ours else ""
     title = loaded.model.config.title if loaded.is_ours else "A model"
     opening = CARD_OPENING.format(
         metadata=front_matter(card.metadata, task, title),
         title=title,
         origin=literal(card.origin),
-        example=example.format(task=task, location=LOCATION, trust=trust, arguments=arguments),
+        example=_example(loaded).format(task=task, location=LOCATION, trust=trust, arguments=arguments),
     )
     paragraphs = [opening]
     if loaded.is_ours and not type(loaded.model).__module__.startswith("hf_lm_course."):

@@ -64,6 +64,14 @@ class LanguageModel:
         return type(self.model).__name__.endswith("ForMaskedLM")
 
     @property
+    def is_classifier(self) -> bool:
+        return type(self.model).__name__.endswith("ForSequenceClassification")
+
+    @property
+    def is_tagger(self) -> bool:
+        return type(self.model).__name__.endswith("ForTokenClassification")
+
+    @property
     def objective(self) -> ObjectiveName:
         if self.is_causal:
             return "causal"

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..common.arrays import Scores
+from ..common.arrays import Flags, Scores
 from ..common.errors import UserError
 from ..tokenization.ids import TokenStream
 from ..tokenization.words import continues_word
@@ -18,6 +18,7 @@ from .measures import Measure, columns_of, log_prob_only
 
 # In one text. Each token takes a pass over a whole context, which is hundreds of times the work of a causal model.
 MOST_TOKENS = 20_000
+HEADS = {"bert": "cls", "roberta": "lm_head", "xlm-roberta": "lm_head", "camembert": "lm_head"}  # by model_type
 
 
 def masked_logits(loaded: LanguageModel, inputs: Tensor, is_real: Tensor, columns: Tensor) -> Tensor:
@@ -27,6 +28,9 @@ def masked_logits(loaded: LanguageModel, inputs: Tensor, is_real: Tensor, column
         if loaded.is_ours:  # they compute only the logits that are asked for
             return model(input_ids=inputs, attention_mask=is_real, logits_to_keep=columns[:, None]).logits[:, 0]
         rows = torch.arange(len(inputs), device=inputs.device)
+        if head := HEADS.get(model.config.model_type):  # at every position, it would cost more than all the blocks
+            states = model.base_model(input_ids=inputs, attention_mask=is_real.long()).last_hidden_state
+            return model.get_submodule(head)(states[rows, columns])
         return model(input_ids=inputs, attention_mask=is_real.long()).logits[rows, columns]
 
 
@@ -57,10 +61,11 @@ def pseudo_log_probs(
     batch_size: int = 32,
     window: int | None = None,
     measure: Measure | None = None,
+    wanted: Flags | None = None,
 ) -> Scores:
     """One figure for each id of the stream, in nats; 0 for the two tokens that frame each document.
 
-    With a `measure`, each id has a row of figures instead.
+    With a `measure`, each id has a row of figures instead. An id that is not `wanted` gets 0, and takes no time.
     """
     model = loaded.model
     ids = stream.ids
@@ -69,7 +74,7 @@ def pseudo_log_probs(
     require_known(loaded, int(ids.max(initial=0)))
     word_number = np.cumsum(~continues_word(loaded.tokenizer, ids))
 
-    is_target = np.ones(len(ids), bool)
+    is_target = np.ones(len(ids), bool) if wanted is None else wanted.copy()
     is_target[stream.offsets[:-1]] = False
     is_target[stream.offsets[1:] - 1] = False
     targets = np.flatnonzero(is_target)

@@ -1,6 +1,6 @@
 """Options, declared once for Python, the command line and the demo. Importing them is quick: no torch."""
 
-from .applications import CorrectOptions, PairsOptions, RescoreOptions
+from .applications import CorrectOptions, PairsOptions, PredictOptions, RescoreOptions, SearchOptions
 from .corpus import CorpusOptions, ParallelOptions, TokenizerOptions
 from .demo import DemoOptions
 from .finetuning import FinetuneOptions, FinetuneTask
@@ -61,6 +61,8 @@ __all__ = [
     "Proportion",
     "RecipeOptions",
     "RescoreOptions",
+    "PredictOptions",
+    "SearchOptions",
     "RunOptions",
     "ScoreOptions",
     "ScoringOptions",

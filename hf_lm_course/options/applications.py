@@ -35,7 +35,7 @@ class CorrectOptions(ScoringOptions, CorpusOptions):
     threshold: float = 0.0
     """The margin, in nats, that a change must have. Raise it for fewer and surer changes."""
     cautious: bool = False
-    """For a text unlike the corpus: be slow to change a word merely because it is rare or missing there."""
+    """Make only the surest changes: it adds 3 nats to the threshold."""
 
 
 @dataclass(kw_only=True)
@@ -54,3 +54,17 @@ class RescoreOptions(ScoringOptions):
     """The column of their own scores, where higher is better, if it has no known name such as score."""
     reference_column: str | None = None
     """The column of the right texts, if it has no known name such as reference."""
+
+
+@dataclass(kw_only=True)
+class PredictOptions(ScoringOptions):
+    column: str = "text"
+    """The column of texts, in a table."""
+    encoding: str | None = None
+    """The file's encoding, if it is not UTF-8, UTF-16 or Windows-1252."""
+
+
+@dataclass(kw_only=True)
+class SearchOptions(ScoringOptions, CorpusOptions):
+    top: Count = 5
+    """How many passages to give."""

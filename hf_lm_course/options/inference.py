@@ -47,6 +47,8 @@ class EvalOptions(ScoringOptions, SourceOptions, ParallelOptions, CorpusOptions)
     """How many tokens the model sees at once; by default its whole context."""
     stride: Count | None = None
     """How far the window moves over a long document; by default half of it."""
+    label_column: str = "label"
+    """For a classifier: the column of the labels."""
 
 
 @dataclass(kw_only=True)

@@ -1,7 +1,9 @@
 """Correction, rescoring, translation, chat and bias."""
 
-from ..applications.correct import Correction
+from ..applications.correction.correct import Correction
+from ..applications.predict import Classified, Predictions, TaggedText
 from ..applications.rescore import Rescoring
+from ..applications.search import Passages
 from ..applications.translate import Translation
 from ..drawing import draw
 from ..explain.bias import Leanings
@@ -12,6 +14,7 @@ from .measures import translation_figures
 from .registry import view
 
 MOST_ROWS = 20
+MOST_WORDS = 300
 
 
 def _doubts(found: Correction) -> str:
@@ -26,14 +29,26 @@ def _doubts(found: Correction) -> str:
     return draw.table(columns, rows)
 
 
+def _non_words(found: Correction) -> str:
+    if not found.non_words:
+        return ""
+    rows = [(word.text, word.suggestion or "") for word in found.non_words]
+    return draw.table([say("not in the dictionary"), say("perhaps")], rows)
+
+
 @view.register
 def correction(found: Correction) -> str:
     picture = draw.paragraph(found.text, "prose-text")
     if not found.changes:
-        return picture + draw.caption(say("No change.")) + _doubts(found)
+        return (
+            picture
+            + draw.caption(say("No change was sure enough. That does not mean that there is no mistake."))
+            + _doubts(found)
+            + _non_words(found)
+        )
     columns = [say("was"), say("now"), say("wins by (nats)")]
     rows = [(change.before, change.after, draw.figure(change.margin, ".1f")) for change in found.changes]
-    return picture + draw.table(columns, rows) + _doubts(found)
+    return picture + draw.table(columns, rows) + _doubts(found) + _non_words(found)
 
 
 @view.register
@@ -92,3 +107,32 @@ def leanings(found: Leanings) -> str:
     rows = [(each.completion, draw.precise_percent(each.first), draw.precise_percent(each.second)) for each in found]
     table = draw.table([word, say("after A"), say("after B")], rows)
     return draw.key(meanings) + bars + draw.folded(say("The probabilities"), table)
+
+
+@view.register
+def predictions(found: Predictions) -> str:
+    shown = found[:MOST_ROWS]
+    tagged = [each for each in shown if isinstance(each, TaggedText)]
+    picture = "".join(
+        draw.chips((word.text, word.tag) for word in each.words[:MOST_WORDS]) + left_out(MOST_WORDS, len(each.words))
+        for each in tagged
+    )
+    rows = [
+        (each.text, each.label, draw.figure(each.probability, ".1%")) for each in shown if isinstance(each, Classified)
+    ]
+    if rows:
+        picture += draw.table([say("text"), say("label"), say("probability")], rows)
+    return picture + left_out(MOST_ROWS, len(found))
+
+
+@view.register
+def passages(found: Passages) -> str:
+    if not found:
+        return draw.caption(say("No passage shares a word with the query."))
+    picture = ""
+    for passage in found:
+        picture += draw.caption(
+            say("Document {number}, score {score:.2f}", number=passage.document, score=passage.score)
+        )
+        picture += draw.paragraph(passage.text, "prose-text")
+    return picture

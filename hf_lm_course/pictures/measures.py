@@ -4,8 +4,10 @@ from ..applications.mix import Mixed
 from ..contract.check import Verdicts
 from ..corpus.named import Corpora
 from ..drawing import draw
+from ..drawing.heat import heat_map
 from ..evaluation.copying import SHORTEST_COPY, Overlaps
 from ..evaluation.figures import Evaluation
+from ..evaluation.labelling import LabelEvaluation
 from ..evaluation.pair_likelihood import PairEvaluation
 from ..evaluation.pairs import PairsResult, Tally
 from ..explain.familiarity import Familiarity
@@ -50,6 +52,27 @@ def evaluation(found: Evaluation) -> str:
     if found.lossy:
         picture += draw.caption(say("The tokenizer drops spacing or variants, which makes the text a little cheaper."))
     return picture
+
+
+@view.register
+def label_evaluation(found: LabelEvaluation) -> str:
+    overall = {
+        say("accuracy"): draw.figure(found.accuracy, ".1%"),
+        say("mean F1 of the labels"): found.macro_f1,
+        say("examples"): found.examples,
+    }
+    columns = [say("label"), say("precision"), say("recall"), "F1", say("examples")]
+    rows = [(label, *vars(figures).values()) for label, figures in found.labels.items()]
+    shares = [[count / max(sum(row.values()), 1) for count in row.values()] for row in found.confusion.values()]
+    confusion = heat_map(
+        shares,
+        say("share of the true label's examples"),
+        list(found.confusion),
+        row_title=say("true label"),
+        column_title=say("the model's label"),
+        largest=1,
+    )
+    return draw.facts(overall) + confusion + draw.table(columns, rows)
 
 
 @view.register

@@ -13,7 +13,7 @@ from .numbers import is_number, read_numbers
 from .objects import is_dataset, is_table, refuse_splits, rows_of
 from .roles import ColumnChooser, MissingColumn, Role, read_columns, text_role
 from .rows import Dialect, Line, Row, column_key
-from .texts import Stimulus, checked_text, read_stimuli, stimuli_of, texts_of
+from .texts import Stimulus, checked_text, read_stimuli, stimuli_of, stream_stimuli, texts_of
 from .writing import as_delimited, check_table_name, write_table
 
 __all__ = [
@@ -41,6 +41,7 @@ __all__ = [
     "refuse_splits",
     "rows_of",
     "stimuli_of",
+    "stream_stimuli",
     "table_in",
     "text_role",
     "texts_of",

@@ -1,6 +1,7 @@
 """The texts to score, from a file or from Python. A header is never one of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from .files import table_in
 from .objects import is_table, rows_of
 from .roles import ColumnChooser, Role, text_role
 from .rows import LONE_SURROGATE, Row, column_key
+
+LINES_THAT_TELL = 1000  # whether a file is a table
 
 
 class Stimulus(NamedTuple):
@@ -30,32 +33,36 @@ def _stimulus_columns(column: str, context_column: str | None) -> ColumnChooser:
 def read_stimuli(
     path: Path, column: str = "text", context_column: str | None = None, encoding: str | None = None
 ) -> list[Stimulus]:
+    return _trimmed(list(stream_stimuli(path, column, context_column, encoding)), path)
+
+
+def stream_stimuli(
+    path: Path, column: str = "text", context_column: str | None = None, encoding: str | None = None
+) -> Iterator[Stimulus]:
     """A table's rows, or the lines of any other file."""
     columns = _stimulus_columns(column, context_column)
     if table := table_in(path, columns.is_header, encoding, is_asked_for=columns.has_flags):
         return _stimuli_in_rows(table.rows(), columns, path)
-    lines = [line.removesuffix("\n") for line in read_lines(path, encoding) if line.strip()]
-    if columns.has_flags or (lines and column_key(lines[0][:20]) == column):
+    lines = (line.removesuffix("\n") for line in read_lines(path, encoding) if line.strip())
+    opening = list(islice(lines, LINES_THAT_TELL))
+    if columns.has_flags or (opening and column_key(opening[0][:20]) == column):
         raise UserError(
             "{path} is read as one text on each line, with no header. If it is a table with a column {column!r}, "
             "rename it to .csv or .tsv.",
             path=path,
             column=column,
         )
-    if len(lines) > 1 and all("\t" in line.strip() for line in lines):
+    if len(opening) > 1 and all("\t" in line.strip() for line in opening):
         raise UserError(
             "{path} seems to be a table, with a tab on every line. Name its column of texts with --column.", path=path
         )
-    return _trimmed([Stimulus(line) for line in lines], path)
+    return map(Stimulus, chain(opening, lines))
 
 
-def _stimuli_in_rows(rows: Iterable[Row], columns: ColumnChooser, table: object) -> list[Stimulus]:
+def _stimuli_in_rows(rows: Iterable[Row], columns: ColumnChooser, table: object) -> Iterator[Stimulus]:
     """One for each row, blank ones included, so that results line up with the table."""
-    stimuli = [
-        Stimulus(row.text("text"), row.text("context") if "context" in row else None, row)
-        for row in columns.assign(rows, table, with_blank_rows=True)
-    ]
-    return _trimmed(stimuli, table)
+    for row in columns.assign(rows, table, with_blank_rows=True):
+        yield Stimulus(row.text("text"), row.text("context") if "context" in row else None, row)
 
 
 def _trimmed(stimuli: list[Stimulus], place: object) -> list[Stimulus]:
@@ -87,7 +94,8 @@ def stimuli_of(source: object, column: str = "text", context_column: str | None 
     """One text, several, or a table of them."""
     if is_table(source):
         name = Message("the {kind}", kind=type(source).__name__)
-        return _stimuli_in_rows(rows_of(source, name), _stimulus_columns(column, context_column), name)
+        stimuli = _stimuli_in_rows(rows_of(source, name), _stimulus_columns(column, context_column), name)
+        return _trimmed(list(stimuli), name)
     if context_column:
         raise UserError("--context-column names a column of a table. For one context, use --context.")
     if isinstance(source, str):

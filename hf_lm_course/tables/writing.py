@@ -1,11 +1,13 @@
 """Writing CSV, TSV and Excel. The user's cells come back as they were, unless a spreadsheet would run them."""
 
+import codecs
 import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, time, timedelta
+from itertools import chain
 from pathlib import Path
 
 from ..common.errors import UserError
@@ -27,61 +29,64 @@ def check_table_name(path: Path) -> None:
         raise UserError("Tables are written as .csv, .tsv or .xlsx, which {path} is not.", path=path)
 
 
-def as_delimited(columns: Sequence[object], rows: Rows, separator: str = ",", line_end: str = "\r\n") -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=separator, lineterminator=line_end)
+def delimited_lines(columns: Sequence[object], rows: Rows, separator: str, line_end: str = "\r\n") -> Iterator[str]:
     guarded = 0
-    for row in (columns, *rows):
+    for row in chain([columns], rows):
         cells = [cell.text if isinstance(cell, Unreadable) else cell for cell in row]
         could_run = [isinstance(cell, str) and bool(COULD_RUN.match(cell)) for cell in cells]
         guarded += sum(could_run)
+        line = io.StringIO()
+        writer = csv.writer(line, delimiter=separator, lineterminator=line_end)
         writer.writerow(f"'{cell}" if guard else cell for cell, guard in zip(cells, could_run, strict=True))
+        yield line.getvalue()
     if guarded:
         warn(
             "{guarded} {guarded:cell|cells} that a spreadsheet would run got a leading '. An .xlsx file keeps them "
             "exact.",
             guarded=guarded,
         )
-    return text.getvalue()
+
+
+def as_delimited(columns: Sequence[object], rows: Rows, separator: str = ",", line_end: str = "\r\n") -> str:
+    return "".join(delimited_lines(columns, rows, separator, line_end))
 
 
 def write_table(path: Path, columns: Sequence[object], rows: Rows, like: Dialect | None = None) -> None:
-    """The extension gives the format. `like` is how the user's own table was written."""
+    """Row by row. The extension gives the format, and `like` is how the user's own table was written."""
     check_table_name(path)
     like = like or Dialect(",")
-    if extension(path) == ".xlsx":
-        content = _workbook(path, [columns, *rows])
-    else:
+    with writing(path) as file:
+        if extension(path) == ".xlsx":
+            file.write(_workbook(path, chain([columns], rows)))
+            return
         separator = "\t" if extension(path) == ".tsv" else ";" if like.separator == ";" else ","
         mark = BYTE_ORDER_MARK if like.has_mark else ""
-        content = _encoded(path, mark + as_delimited(columns, rows, separator), like.encoding)
-    with writing(path) as file:
-        file.write(content)
+        file.writelines(_encoded(path, chain([mark], delimited_lines(columns, rows, separator)), like.encoding))
 
 
-def _encoded(path: Path, text: str, encoding: str) -> bytes:
+def _encoded(path: Path, lines: Iterator[str], encoding: str) -> Iterator[bytes]:
     try:
-        return text.encode(encoding)
+        yield from codecs.iterencode(lines, encoding)
     except UnicodeEncodeError as error:
         raise UserError(
             "{path} would hold {text!r}, which {encoding} cannot spell. Write an .xlsx file.",
             path=path.name,
-            text=text[error.start],
+            text=error.object[error.start],
             encoding=encoding,
         ) from None
 
 
-def _workbook(path: Path, rows: list[Sequence[object]]) -> bytes:
+def _workbook(path: Path, rows: Rows) -> bytes:
     import openpyxl
 
-    longest = max(len(cell) if isinstance(cell, str) else 0 for row in rows for cell in row)
-    if len(rows) > MOST_EXCEL_ROWS or longest > LONGEST_EXCEL_CELL:
-        raise UserError(
-            "{path} would have more rows, or a longer cell, than Excel allows. Write a .csv file.", path=path.name
-        )
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
-    for row in rows:
+    for number, row in enumerate(rows, 1):
+        if number > MOST_EXCEL_ROWS or any(isinstance(cell, str) and len(cell) > LONGEST_EXCEL_CELL for cell in row):
+            sheet.close()
+            raise UserError(
+                "{path} would have more rows, or a longer cell, than Excel allows. Write a .csv file.", path=path.name
+            )
         sheet.append([_excel_cell(sheet, value) for value in row])
     content = io.BytesIO()
     book.save(content)

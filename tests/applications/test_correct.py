@@ -7,8 +7,8 @@ import pytest
 
 import hf_lm_course
 from hf_lm_course import WordList, correct
-from hf_lm_course.applications import word_list
-from hf_lm_course.applications.correct import Draft
+from hf_lm_course.applications.correction import word_list
+from hf_lm_course.applications.correction.correct import Draft
 from tests.support.helpers import SENTENCES, write, written_model
 
 TYPED = "Le renard rusé habite dans la foret."

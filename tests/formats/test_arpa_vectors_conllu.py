@@ -6,8 +6,8 @@ import struct
 import pytest
 
 from hf_lm_course import UserError, import_model, score, word_vectors
+from hf_lm_course.corpus.conllu import read_conllu
 from hf_lm_course.formats.arpa import read_arpa
-from hf_lm_course.formats.conllu import read_conllu
 from hf_lm_course.formats.vector_files import read_vectors
 from tests.support.helpers import write
 

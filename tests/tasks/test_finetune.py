@@ -8,8 +8,8 @@ import transformers
 
 import hf_lm_course
 from hf_lm_course import UserError, finetune
+from hf_lm_course.corpus.conllu import read_conllu
 from hf_lm_course.corpus.samples import tagged_sentences
-from hf_lm_course.formats.conllu import read_conllu
 from hf_lm_course.models.losses import IGNORE
 from hf_lm_course.options import FinetuneOptions
 from hf_lm_course.tasks.finetuning.answering import Chat, Complete

@@ -1,14 +1,12 @@
 """The Apply tab: correction, rescoring, tagging, translation, dialogue and bias."""
 
 import math
-import re
 from collections.abc import Iterator
 from functools import partial
 
-import transformers
-
 import hf_lm_course
 
+from ...applications.predict import TaggedText
 from ...common.errors import UserError
 from ...common.notes import warn
 from ...drawing import draw
@@ -22,7 +20,6 @@ from ..visit import Visit, streamed
 
 TITLE = Message("Apply")
 CHAPTERS = ["02-probability", "12-gpt-and-bert", "14-limits"]
-WORD_OR_MARK = re.compile(r"\w+['’]?|\S")
 TAG_NAMES = {
     "ADJ": Message("ADJ"),
     "ADP": Message("ADP"),
@@ -51,9 +48,7 @@ def filled_lines(text: str) -> list[str]:
 
 def correction(visit: Visit, text: str, name: str) -> str:
     offer = visit.offer(CAUSAL, name)
-    if visit.shelf.words is None:
-        raise UserError("Correcting needs a list of words: hf-lm demo MODEL --words CORPUS")
-    corrected = hf_lm_course.correct(offer.loaded, text, words=visit.shelf.words, cautious=True)
+    corrected = hf_lm_course.correct(offer.loaded, text, words=visit.shelf.words)
     visit.model(CAUSAL, name, corrected.text)  # it is the slips that make the typed text look unfamiliar
     return draw.paragraph(text, "prose-text") if visit.is_in_doubt else corrected.picture()
 
@@ -65,17 +60,10 @@ def rescoring(visit: Visit, hypotheses: str, name: str) -> str:
 
 def tagging(visit: Visit, text: str, name: str) -> str:
     loaded = visit.model(TAGGER, name, text)
-    room = (loaded.context or 512) - 2  # BOS and EOS take a place each
-    if not 0 < len(hf_lm_course.tokenize(loaded.tokenizer, text)) <= room:
-        raise UserError("The text is empty, or too long for this model.")
-    tagger = transformers.pipeline(
-        "token-classification", loaded.model, tokenizer=loaded.tokenizer, device=loaded.model.device
-    )
-    pieces = tagger(text, ignore_labels=[])
-    tagged = []
-    for word in WORD_OR_MARK.finditer(text):  # a word has the tag of its first piece
-        tag = next((piece["entity"] for piece in pieces if piece["end"] > word.start()), "?")
-        tagged.append((word[0], say(TAG_NAMES.get(tag, tag))))
+    [found] = hf_lm_course.predict(loaded, text)
+    if not (isinstance(found, TaggedText) and found.words):
+        raise UserError("Type a sentence to tag.")
+    tagged = [(word.text, say(TAG_NAMES.get(word.tag, word.tag))) for word in found.words]
     return draw.chips(tagged) + draw.caption(say("Colours only part the words."))
 
 

@@ -66,6 +66,7 @@ class Complete(Answering[Pair]):
     name = "complete"
     needs = Message("a causal model or an encoder-decoder")
     tuning = Tuning(muon_rate=0.01, dropout=None)
+    baseline = ("chrf", "copy_chrf")
     sources: list[str]
 
     @cached_property

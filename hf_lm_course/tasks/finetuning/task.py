@@ -24,6 +24,7 @@ from ...corpus.named import local_path
 from ...families import Recipe
 from ...formats.card_metadata import Metadata
 from ...formats.folder import Card
+from ...inference.labels import context_of
 from ...inference.loading import LanguageModel, ModelSource, inherit_weights, load
 from ...inference.notices import note_unknown_words
 from ...language import Message
@@ -49,7 +50,6 @@ if TYPE_CHECKING:
     from peft import PeftModel
 
 Record = TypeVar("Record")  # what a task reads from a file: a tagged sentence, a labelled text, a conversation
-DEFAULT_CONTEXT = 256  # for a model that has no limit of its own
 BYTES_PER_WEIGHT = 16  # itself, its gradient and the optimiser's two numbers
 BYTES_PER_FROZEN_WEIGHT = 12  # the base model's, the new model's and the checkpoint's
 
@@ -59,6 +59,7 @@ class Finetuning(Task[list[Record]]):
     needs: ClassVar[Message]  # the kind of model that can learn it
     tuning: ClassVar[Tuning]
     measures_before: ClassVar[bool] = False  # whether the metrics are also given for the model as it starts
+    baseline: ClassVar[tuple[str, str] | None] = None  # a metric, and the one that it should beat
     head: str  # the Auto class of the model to train
     options: FinetuneOptions
 
@@ -70,7 +71,7 @@ class Finetuning(Task[list[Record]]):
         self.require_a_suitable_base()
         self.base_identity = base_identity(self.base, run)  # now, before the task changes the tokenizer
         self.tokenizer = self.base.tokenizer
-        self.context = self.base.context or DEFAULT_CONTEXT
+        self.context = context_of(self.base)
         self.notes: Counter[str] = Counter()  # what `read` and `examples` have skipped or cut, and how often
         self.metrics_before: Json = {}
         self.adapted: PeftModel | None = None  # under --lora, PEFT's wrapper of the model that was built last
@@ -232,6 +233,21 @@ class Finetuning(Task[list[Record]]):
                 **self.metrics_of(trained.loaded.model, splits),
                 **{f"{metric}_before": value for metric, value in self.metrics_before.items()},
             }
+            self.note_a_loss_to_the_baseline(trained.result.metrics)
+
+    def note_a_loss_to_the_baseline(self, metrics: Json) -> None:
+        if self.baseline is None:
+            return
+        ours, theirs = self.baseline
+        if metrics[ours] <= metrics[theirs]:
+            warn(
+                "The model does no better than its baseline: {ours} is {figure:.3f}, and {theirs} is {to_beat:.3f}. "
+                "Try more examples, more --epochs, or a base model that knows this language better.",
+                ours=ours,
+                figure=metrics[ours],
+                theirs=theirs,
+                to_beat=metrics[theirs],
+            )
 
     def card(self, splits: Splits[list[Record]], recipe: Recipe, trained: Trained) -> Card:
         sections = {

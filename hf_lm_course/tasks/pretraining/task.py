@@ -10,7 +10,7 @@ from ...common.json_values import Json
 from ...common.results import plain_fields
 from ...corpus import Corpus, ParallelCorpus
 from ...corpus.languages import languages_of
-from ...evaluation.likelihood import evaluate, excerpt
+from ...evaluation.likelihood import evaluate_likelihood, excerpt
 from ...families import Family, NeuralFamily, Recipe
 from ...formats.card_metadata import Metadata
 from ...formats.folder import Card
@@ -126,7 +126,7 @@ class Pretraining(Task[Documents]):
         if documents:
             loaded = self.model_for(documents, recipe, trained)
             loaded.model.to(self.options.device)
-            trained.result.valid = evaluate(loaded, documents)
+            trained.result.valid = evaluate_likelihood(loaded, documents)
 
     def origin(self, splits: Splits[Documents]) -> str:
         return f"trained from scratch on {splits.training.name}"

@@ -1,4 +1,4 @@
-"""CoNLL-U, the format of Universal Dependencies, read for its parts of speech.
+"""CoNLL-U, the format of Universal Dependencies, read and written for its parts of speech.
 
 A line is a word, in ten cells parted by tabs. A token that is written as one and holds several words has a line
 of its own before theirs, whose id is a range:
@@ -48,7 +48,7 @@ def _declared_columns(comment: str, place: str) -> list[str]:
     return columns
 
 
-def _lines(path: Path, encoding: str | None) -> Iterator[Line]:
+def _lines(path: Path, encoding: str | None, needs_tags: bool) -> Iterator[Line]:
     columns = COLUMNS
     tags = set()
     for number, text in enumerate(read_lines(path, encoding), 1):
@@ -76,7 +76,7 @@ def _lines(path: Path, encoding: str | None) -> Iterator[Line]:
         row = dict(zip(COLUMNS, cells, strict=False))
         tag = row["UPOS"].strip()
         range_end = int(match["last"]) if match["last"] else None
-        if not row["FORM"] or (range_end is None and tag in ("", "_")):
+        if not row["FORM"] or (needs_tags and range_end is None and tag in ("", "_")):
             raise UserError("{place}: this word has no form, or no part of speech in its fourth cell.", place=place)
         # A whole attribute must match: CorrectSpaceAfter=No says what the writer should have done.
         attributes = [attribute.strip() for attribute in row["MISC"].split("|")]
@@ -113,11 +113,11 @@ def _multiword_token(opening: Line, range_end: int, lines: Iterator[Line]) -> Ta
     return opening.token._replace(tag="+".join(tags))
 
 
-def read_conllu(path: Path, encoding: str | None = None) -> Iterator[list[Tagged]]:
+def read_conllu(path: Path, encoding: str | None = None, needs_tags: bool = True) -> Iterator[list[Tagged]]:
     """A sentence starts where the ids go back to 1, so stray blank lines do no harm."""
     sentence: list[Tagged] = []
     expected = 1
-    lines = _lines(path, encoding)
+    lines = _lines(path, encoding, needs_tags)
     for line in lines:
         if line.id == 1 and sentence:
             yield sentence
@@ -134,3 +134,25 @@ def read_conllu(path: Path, encoding: str | None = None) -> Iterator[list[Tagged
             expected = line.range_end + 1
     if sentence:
         yield sentence
+
+
+def as_conllu(sentence: list[Tagged]) -> str:
+    """The words within a token such as `du` have their tags, and no forms."""
+    text = "".join(token.form + " " * token.space_after for token in sentence)
+    lines = [f"# text = {text.rstrip()}"]
+    number = 1
+    for token in sentence:
+        tags = token.tag.split("+")
+        spacing = "_" if token.space_after else "SpaceAfter=No"
+        if len(tags) == 1:
+            lines.append(_line(str(number), token.form, token.tag, spacing))
+        else:
+            lines.append(_line(f"{number}-{number + len(tags) - 1}", token.form, "_", spacing))
+            lines += [_line(str(place), "_", tag, "_") for place, tag in enumerate(tags, number)]
+        number += len(tags)
+    return "\n".join(lines) + "\n\n"
+
+
+def _line(number: str, form: str, tag: str, misc: str) -> str:
+    cells = dict.fromkeys(COLUMNS, "_") | {"ID": number, "FORM": form, "UPOS": tag, "MISC": misc}
+    return "\t".join(cells.values())

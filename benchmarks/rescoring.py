@@ -1,7 +1,4 @@
-"""correct and rescore on synthetic data: sentences of held-out books, with errors made by a seeded generator.
-
-The generator shares no code with the corrector, though it makes the same kinds of slip.
-"""
+"""rescore on synthetic data: sentences of held-out books, with errors made by a seeded generator."""
 
 import csv
 import random
@@ -18,7 +15,6 @@ parser = make_parser(__doc__)
 parser.add_argument("model")
 parser.add_argument("--split", choices=["valid", "test"], default="test")
 parser.add_argument("--sentences", type=int, default=300)
-parser.add_argument("--only", choices=["correct", "rescore"])
 options = parser.parse_args()
 french = options.data / "french"
 LETTERS = "abcdefghijlmnopqrstuvé"
@@ -72,73 +68,24 @@ def homophone(word: str) -> str:
     return word
 
 
-def mistyped(word: str, place: int, rng: random.Random) -> str:
-    rest = word[place:]
-    deleted = rest[1:]
-    inserted = rng.choice(LETTERS) + rest
-    replaced = rng.choice(LETTERS) + rest[1:]
-    swapped = rest[:2][::-1] + rest[2:]
-    if len(word) <= 3:
-        return word
-    return word[:place] + rng.choice([deleted, inserted, replaced, swapped])
-
-
-def slip(word: str, rng: random.Random, typos: bool) -> str:
+def slip(word: str, rng: random.Random) -> str:
     """The word with one kind of error, drawn at random; unchanged if that kind does not apply to it."""
-    misspellings = [without_accents, with_wrong_ending, homophone]
-    kind = rng.randrange(4 if typos else 3)
-    place = rng.randrange(len(word))
-    if kind < len(misspellings):
-        return misspellings[kind](word)
-    return mistyped(word, place, rng)
+    return rng.choice([without_accents, with_wrong_ending, homophone])(word)
 
 
-def damaged(text: str, errors: int, rng: random.Random, typos: bool) -> str:
+def damaged(text: str, errors: int, rng: random.Random) -> str:
     parts = re.split(r"(\w+)", text)
     places = [index for index, part in enumerate(parts) if part.isalpha() and part.islower()]
     for _ in range(200):
         if not errors or not places:
             break
         place = rng.choice(places)
-        wrong = slip(parts[place], rng, typos)
+        wrong = slip(parts[place], rng)
         if wrong != parts[place]:
             parts[place] = wrong
             places.remove(place)
             errors -= 1
     return "".join(parts)
-
-
-def report_corrections(name: str, meant: list[str], typed: list[str], found: list[str]) -> None:
-    mended = []
-    spoilt = []
-    for meant_word, typed_word, found_word in zip(meant, typed, found, strict=True):
-        if typed_word == meant_word:
-            spoilt.append(found_word != meant_word)
-        else:
-            mended.append(found_word == meant_word)
-    print(
-        f"{name}: {sum(mended) / len(mended):.1%} of {len(mended)} errors mended, "
-        f"{sum(spoilt) / len(spoilt):.2%} of {len(spoilt)} right words changed"
-    )
-
-
-def correct() -> None:
-    rng = random.Random(1)
-    listed = hf_lm_course.WordList(read_corpus(french / "train"))
-    texts = sentences(options.split)
-    text = "\n".join(damaged(sentence, 1, rng, typos=True) for sentence in texts)
-    meant = re.findall(r"\w+", "\n".join(texts))
-    typed = re.findall(r"\w+", text)
-
-    def most_frequent(word: str) -> str:
-        if not word.islower() or word in listed.counts:
-            return word
-        return max((other for other, _ in listed.candidates(word)), key=listed.counts.get, default=word)
-
-    corrected = hf_lm_course.correct(options.model, text, words=listed).text
-    report_corrections("correct", meant, typed, re.findall(r"\w+", corrected))
-    baseline = [most_frequent(word) for word in typed]
-    report_corrections("the most frequent candidate for each unknown word", meant, typed, baseline)
 
 
 def write_lists(split: str, path: Path) -> Path:
@@ -149,7 +96,7 @@ def write_lists(split: str, path: Path) -> Path:
         writer.writerow(["id", "score", "hypothesis", "reference"])
         for number, text in enumerate(sentences(split)):
             counts = [rng.choice([0, 1, 1, 1, 2, 2, 2, 3, 3, 3]) for _ in range(8)]
-            hypotheses = {damaged(text, errors, rng, typos=False): rng.gauss(-errors, 2) for errors in counts}
+            hypotheses = {damaged(text, errors, rng): rng.gauss(-errors, 2) for errors in counts}
             for hypothesis in sorted(hypotheses, key=hypotheses.get, reverse=True):
                 writer.writerow([number, hypotheses[hypothesis], hypothesis, text])
     return path
@@ -167,6 +114,4 @@ def rescore() -> None:
     )
 
 
-for part in (correct, rescore):
-    if options.only in (None, part.__name__):
-        part()
+rescore()
