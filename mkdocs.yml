@@ -20,9 +20,9 @@ markdown_extensions:
   - toc: {permalink: true}
 nav:
   - Home: index.md
-  - Train: [own-text.md, translation.md]
+  - Train: [own-text.md, translation.md, post-training.md]
   - Compare: [comparing.md, experiments.md, parts.md]
-  - Apply: [applications.md, psycholinguistics.md, engineering.md, other-tools.md]
+  - Apply: [annotating.md, applications.md, psycholinguistics.md, engineering.md, other-tools.md]
   - Publish: [hub.md, demo.md]
   - Course:
       - course/README.md

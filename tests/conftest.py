@@ -10,12 +10,22 @@ import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 import hf_lm_course  # noqa: E402
+from hf_lm_course.applications.correction import lexicon  # noqa: E402
+from hf_lm_course.applications.correction.hunspell import paradigms  # noqa: E402
 from hf_lm_course.cli import main  # noqa: E402
 from hf_lm_course.common.notes import log  # noqa: E402
 from tests.support.helpers import PAIRS, SENTENCES, SMALL, TRANSLATORS  # noqa: E402
+from tests.support.tiny_dictionary import AFF, DIC  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_download_of_the_dictionary():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lexicon, "_dictionary", lambda language: list(paradigms(DIC, AFF)))
+        yield
 
 
 @pytest.fixture(scope="session")

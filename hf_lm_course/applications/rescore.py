@@ -19,7 +19,7 @@ from ..inference.surprisal import text_log_probs
 from ..language import Message
 from ..machine.effects import with_threads_and_plugins
 from ..options import RescoreOptions, takes_options
-from .correct import UNKNOWN_TOKEN_COST
+from .correction.search import UNKNOWN_TOKEN_COST
 
 WEIGHTS = [0.0, *np.geomspace(0.01, 100, 33).tolist()]
 # In nats of the model's, so a multiple of the weight. The smallest come first, and win a tie.

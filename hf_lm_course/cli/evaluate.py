@@ -21,7 +21,8 @@ def evaluate(
     options: Annotated[EvalOptions | None, Flat] = None,
     json: Json = False,
 ) -> None:
-    """Measure how well a model predicts a corpus: bits per byte, BLEU and chrF, or accuracy and F1."""
+    """Measure a model: bits per byte, BLEU, exact answers, or accuracy and F1."""
+    from ..evaluation.answers import AnswerEvaluation
     from ..evaluation.labelling import LabelEvaluation
 
     result = hf_lm_course.evaluate(model, corpus, target=target, **given(options))
@@ -29,6 +30,8 @@ def evaluate(
         print_json(result)
     elif isinstance(result, LabelEvaluation):
         _print_labels(result)
+    elif isinstance(result, AnswerEvaluation):
+        print_facts(vars(result))
     else:
         print_evaluation(result)
 

@@ -13,7 +13,7 @@ from .shared import Flat, Json, Model, Out, TestTarget, ValidTarget, given, prin
 def finetune(
     model: Model,
     data: Annotated[
-        Path, Parameter(help="CoNLL-U to tag; else a table of text and label, source and target, or messages.")
+        Path, Parameter(help="CoNLL-U to tag; else a table of labelled texts, pairs, messages, preferences or prompts.")
     ],
     /,
     *,
@@ -26,10 +26,13 @@ def finetune(
     target: Annotated[Path | None, Parameter(help="To complete, from two line-aligned files: the targets.")] = None,
     valid_target: ValidTarget = None,
     test_target: TestTarget = None,
+    reward: Annotated[
+        str | None, Parameter(help="For --task reward: FILE.py:NAME. By default, the match with the column answer.")
+    ] = None,
     options: Annotated[FinetuneOptions | None, Flat] = None,
     json: Json = False,
 ) -> None:
-    """Teach a pretrained model to tag, classify, translate or chat."""
+    """Teach a pretrained model to tag, classify, translate or chat, to prefer some answers, or to earn a reward."""
     result = hf_lm_course.finetune(
         model,
         data,
@@ -40,6 +43,7 @@ def finetune(
         target=target,
         valid_target=valid_target,
         test_target=test_target,
+        reward=reward,
         **given(options),
     )
     if not is_first_process():

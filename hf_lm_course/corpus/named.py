@@ -20,6 +20,7 @@ from ..options.corpus import Unit
 from ..storage.writing import writing
 from .downloads import PinnedFile, corpora_folder
 from .preparation import PREPARATIONS
+from .sums import names_sums, sums_file
 
 PREFIX = "corpus:"
 MENTION = re.compile(r"corpus:([\w-]+)")
@@ -82,12 +83,16 @@ def mentioned_in(text: str) -> list[NamedCorpus]:
 
 def corpus_file(name: str) -> Path:
     """Download a named corpus, such as `corpus:french@test`, and give the path of its file, for any other tool."""
+    if names_sums(name):
+        return sums_file(name)
     look_up(name)  # which refuses an unknown one
     return local_path(PREFIX + name.removeprefix(PREFIX))
 
 
 def local_path(location: Location) -> Path:
-    """The file that a named corpus stands for, downloaded if need be. Any other location is a path already."""
+    """The file that a name stands for, downloaded or written if need be. Any other location is a path already."""
+    if names_sums(location):
+        return sums_file(os.fspath(location))
     if not is_named(location):
         return Path(location)
     corpus, split = look_up(os.fspath(location))

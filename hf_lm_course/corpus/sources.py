@@ -21,6 +21,7 @@ from .folders import files_in
 from .named import is_named, local_path, look_up
 from .readers import DocumentReader
 from .samples import SAMPLE_CONTENTS, SAMPLES
+from .sums import WRITINGS, names_sums
 
 # The last is for a `datasets.Dataset`, which is an iterable of rows.
 Source: TypeAlias = Location | Iterable[Location] | Corpus | Iterable[dict[str, object]]
@@ -100,7 +101,7 @@ def _is_file_name(item: object) -> bool:
 def _is_location(item: object) -> bool:
     if not isinstance(item, str):
         return isinstance(item, os.PathLike)
-    if item in SAMPLES or is_named(item) or os.path.exists(item):
+    if item in SAMPLES or names_sums(item) or is_named(item) or os.path.exists(item):
         return True
     # A misspelt file must not become a document, nor a sentence that ends in `notes.txt` a missing file.
     return _is_file_name(item) and len(Path(item).name.split()) <= 5
@@ -148,14 +149,14 @@ def _files_at(path: Path, kinds: Sequence[str] = TEXTS_AND_TABLES) -> list[Path]
     """The local files that a location stands for. A sample and a Hub dataset have none."""
     if str(path) in SAMPLES or _hub_dataset(path):
         return []
-    if is_named(path):
+    if is_named(path) or names_sums(path):
         return [local_path(path)]
     if os.path.isdir(path):
         return files_in(path, kinds)
     if os.path.exists(path):
         return [path]
     neighbours = islice(path.parent.iterdir(), 1000) if os.path.isdir(path.parent) else []
-    hint = did_you_mean(str(path), [*map(str, neighbours), *SAMPLES])
+    hint = did_you_mean(str(path), [*map(str, neighbours), *SAMPLES, *WRITINGS])
     if not hint and " " in str(path):
         hint = f" {TEXT_HINT}"
     raise UserError("{path} does not exist.{hint}", path=path, hint=hint)

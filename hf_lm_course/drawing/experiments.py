@@ -12,6 +12,7 @@ from .draw import BLUE
 
 MOST_PANELS = 12
 PANEL_HEIGHT = 140
+POST_TRAINING_FIGURES = (("reward", "length", "drift"), ("margin", "loss", "drift"))
 
 
 def _curve(history: Sequence[Json], name: str, against: str) -> Curve:
@@ -19,7 +20,10 @@ def _curve(history: Sequence[Json], name: str, against: str) -> Curve:
 
 
 def loss_chart(history: Sequence[Json]) -> Figure:
-    """`history` holds the lines of metrics.jsonl."""
+    """`history` holds the lines of metrics.jsonl. Post-training has more telling figures than its loss."""
+    for figures in POST_TRAINING_FIGURES:
+        if history and figures[0] in history[-1]:
+            return tracked_chart(history, figures)
     losses = {
         say("training"): _curve(history, "loss", against="step"),
         say("validation"): _curve(history, "valid_loss", against="step"),

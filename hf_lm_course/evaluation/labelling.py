@@ -33,7 +33,7 @@ class LabelFigures:
 class LabelEvaluation(Result):
     examples: int  # texts, or words for a tagger
     accuracy: float
-    macro_f1: float  # the mean over the labels, however rare
+    macro_f1: float  # the mean over the data's labels, however rare
     labels: dict[str, LabelFigures]
     confusion: dict[str, dict[str, int]]  # the true label -> the model's -> how often
 
@@ -58,7 +58,7 @@ def compare_labels(guesses: Sequence[str], truths: Sequence[str]) -> LabelEvalua
     return LabelEvaluation(
         examples=len(truths),
         accuracy=sum(pairs[name, name] for name in names) / len(truths),
-        macro_f1=sum(figures.f1 for figures in labels.values()) / len(labels),
+        macro_f1=sum(labels[name].f1 for name in support) / len(support),
         labels=labels,
         confusion={truth: {guess: pairs[truth, guess] for guess in names} for truth in names},
     )

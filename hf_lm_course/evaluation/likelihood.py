@@ -56,6 +56,8 @@ def evaluate_likelihood(
         documents = read_corpus(corpus, options)
     if isinstance(documents, ParallelCorpus):
         return evaluate_pairs(loaded, documents, options)
+    if options.samples:
+        raise UserError("--samples is for a table of prompts and answers, and this is plain text.")
     if options.prefix:
         raise UserError("--prefix goes before the sources of pairs, and this is plain text.")
     return _evaluate_documents(loaded.require("causal", "masked", to=Message("score text")), documents, options)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ..common.errors import UserError
 from ..common.notes import warn
 from ..corpus import ParallelCorpus
+from ..inference.framing import framing_of
 from ..inference.loading import LanguageModel
 from ..inference.notices import note_unknown_words
 from ..inference.pair_ids import require_task, require_translator, source_ids, target_ids, with_prefix
@@ -15,6 +16,7 @@ from ..language import Message
 from ..options import EvalOptions, TranslationOptions
 from ..tokenization.dropped import bytes_read
 from ..tokenization.ids import has_backend, is_lossy, unknown_id
+from .answers import exact_match, sampled_figures
 from .figures import Evaluation, perplexity_of
 from .translation import LengthGroup, bleu_by_length, translation_scores
 
@@ -29,6 +31,10 @@ class PairEvaluation(Evaluation):
     bleu_signature: str
     chrf_signature: str
     bleu_by_length: list[LengthGroup]
+    exact_match: float
+    samples: int | None = None  # these three are those of an `AnswerEvaluation`
+    pass_at_n: float | None = None
+    majority: float | None = None
 
 
 def evaluate_pairs(loaded: LanguageModel, pairs: ParallelCorpus, options: EvalOptions) -> PairEvaluation:
@@ -39,7 +45,8 @@ def evaluate_pairs(loaded: LanguageModel, pairs: ParallelCorpus, options: EvalOp
     references = list(pairs.targets)
     require_task(loaded, options.prefix, source_texts)
     note_unknown_words(loaded.tokenizer, source_texts + references)
-    sources = source_ids(loaded, [with_prefix(options.prefix, text) for text in source_texts])
+    prompts = [with_prefix(options.prefix, text) for text in source_texts]
+    sources = source_ids(loaded, prompts)
     targets = target_ids(loaded, references)
     too_long = sum(not fits(loaded, source, target) for source, target in zip(sources, targets, strict=True))
     if too_long:
@@ -57,7 +64,7 @@ def evaluate_pairs(loaded: LanguageModel, pairs: ParallelCorpus, options: EvalOp
     if has_backend(loaded.tokenizer):
         paid_for = max(1, int(bytes_read(loaded.tokenizer, pairs.targets.table["text"]).sum()))
     translations = translate_texts(loaded, source_texts, TranslationOptions(prefix=options.prefix)).texts
-    return PairEvaluation(
+    result = PairEvaluation(
         documents=len(pairs),
         tokens=tokens,
         bytes=pairs.bytes,
@@ -69,4 +76,9 @@ def evaluate_pairs(loaded: LanguageModel, pairs: ParallelCorpus, options: EvalOp
         partly_scored=too_long,
         **vars(translation_scores(translations, references)),
         bleu_by_length=bleu_by_length(source_texts, translations, references),
+        exact_match=exact_match(translations, references),
+        samples=options.samples,
     )
+    if options.samples:
+        result.pass_at_n, result.majority = sampled_figures(framing_of(loaded), prompts, references, options.samples)
+    return result

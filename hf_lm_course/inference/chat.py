@@ -6,6 +6,7 @@ from ..common.errors import UserError
 from ..common.json_values import Json
 from ..common.notes import warn
 from ..common.results import Result
+from ..corpus import Source, read_corpus
 from ..language import Message
 from ..machine.effects import with_threads_and_plugins
 from ..machine.threads import using_threads
@@ -14,16 +15,27 @@ from ..tokenization.conversations import ChatMessage, chat_prompt_ids, reply_fra
 from .decoding import Generation, Stream, continue_ids
 from .loading import LanguageModel, ModelSource, load_model
 from .notices import note_unknown_words
+from .retrieval import Index, Passage
 
 DEFAULT_CONTEXT = 1024  # for a model that has no limit of its own
+PASSAGES = 3
+
+
+def _asking(text: str, passages: list[Passage]) -> ChatMessage:
+    """The best passage stands last, nearest to the question. No instruction is added, so any language will do."""
+    return {"role": "user", "content": "\n\n".join([*(passage.text for passage in reversed(passages)), text])}
 
 
 class Conversation(Result):
     """`messages` keeps the whole history. The model sees the system message and the latest turns that fit."""
 
-    def __init__(self, loaded: LanguageModel, options: DecodingOptions, system: str | None = None) -> None:
+    def __init__(
+        self, loaded: LanguageModel, options: DecodingOptions, system: str | None = None, knowledge: Index | None = None
+    ) -> None:
         self.loaded = loaded.require("causal", to=Message("chat"))
         self.options = options
+        self.knowledge = knowledge
+        self.passages: dict[int, list[Passage]] = {}  # those that each reply was given, by its place in `messages`
         self.messages: list[ChatMessage] = [{"role": "system", "content": system}] if system else []
         self.cut_replies: set[int] = set()  # the places in `messages` of those that were stopped before their end
         self.dropped_turns = 0  # how many of the oldest messages the model did not see, for its latest reply
@@ -39,10 +51,25 @@ class Conversation(Result):
         ids, _ = self._fitted(messages)
         return ids
 
+    def _room(self) -> int:
+        """How many tokens a prompt may have, so that some are left for the reply."""
+        context = self.loaded.context or DEFAULT_CONTEXT
+        return context - min(self.options.max_new_tokens, context // 3)
+
+    def _passages_that_fit(self, text: str) -> list[Passage]:
+        """The best ones. If even the first is too long, it is cut."""
+        system = [message for message in self.messages[:1] if message["role"] == "system"]
+        found = self.knowledge.best(text, PASSAGES) if self.knowledge else []
+        while found and len(chat_prompt_ids(self.loaded.tokenizer, [*system, _asking(text, found)])) > self._room():
+            last = found.pop()
+            words = last.text.split(" ")
+            if not found and len(words) > 1:
+                found = [dataclasses.replace(last, text=" ".join(words[: len(words) * 3 // 4]))]
+        return found
+
     def _fitted(self, messages: list[ChatMessage]) -> tuple[list[int], int]:
         """Those ids, and how many messages they leave out."""
         context = self.loaded.context or DEFAULT_CONTEXT
-        room = context - min(self.options.max_new_tokens, context // 3)
         system = messages[:1] if messages[0]["role"] == "system" else []
         turns = messages[len(system) :]
         ids = chat_prompt_ids(self.loaded.tokenizer, system + turns[-1:])
@@ -55,7 +82,7 @@ class Conversation(Result):
         dropped = len(turns) - 1
         for first in range(len(turns) - 3, -1, -2):
             longer = chat_prompt_ids(self.loaded.tokenizer, system + turns[first:])
-            if len(longer) > room:
+            if len(longer) > self._room():
                 break
             ids = longer
             dropped = first
@@ -69,7 +96,8 @@ class Conversation(Result):
         if options.seed is not None:  # each turn has its own, or the same question would get the same answer
             options = dataclasses.replace(options, seed=options.seed + len(self.messages))
         note_unknown_words(self.loaded.tokenizer, [text])
-        prompt, self.dropped_turns = self._fitted(messages)
+        passages = self._passages_that_fit(text)
+        prompt, self.dropped_turns = self._fitted([*self.messages, _asking(text, passages)])
         if self.dropped_turns:
             warn(
                 "The conversation has outgrown the model's context: it no longer sees the first {dropped_turns} "
@@ -79,6 +107,8 @@ class Conversation(Result):
         with using_threads(options.threads):
             answer = continue_ids(self.loaded, prompt, options, stream, frame=reply_frame(self.loaded.tokenizer))
         self.messages = [*messages, {"role": "assistant", "content": answer.text}]
+        if self.knowledge:
+            self.passages[len(messages)] = passages
         if not answer.finished:
             self.cut_replies.add(len(messages))
             warn(
@@ -89,6 +119,9 @@ class Conversation(Result):
 
 @takes_options
 @with_threads_and_plugins
-def chat(model: ModelSource, *, system: str | None = None, options: DecodingOptions) -> Conversation:
-    """Start a conversation, then call its `reply`."""
-    return Conversation(load_model(model, options), options, system)
+def chat(
+    model: ModelSource, *, system: str | None = None, knowledge: Source | Index | None = None, options: DecodingOptions
+) -> Conversation:
+    """Start a conversation, then call its `reply`. With `knowledge`, what `search` finds goes before each question."""
+    index = knowledge if knowledge is None or isinstance(knowledge, Index) else Index(read_corpus(knowledge))
+    return Conversation(load_model(model, options), options, system, index)

@@ -10,15 +10,15 @@ from types import ModuleType
 from ..common.errors import UserError, first_line, system_reason
 from ..language import Message
 
-_imported: dict[Path, bytes] = {}  # what each file held when it was last imported
+_imported: dict[Path, tuple[bytes, ModuleType]] = {}  # what each file held when it was last imported
 
 
 def import_plugins(files: Iterable[str]) -> None:
     for file in files:
-        _import_plugin(file)
+        import_plugin(file)
 
 
-def _import_plugin(file: str) -> None:
+def import_plugin(file: str) -> ModuleType:
     """Run the file as a module, unless it has run already and has not changed since."""
     path = Path(file).resolve()
     try:
@@ -27,8 +27,8 @@ def _import_plugin(file: str) -> None:
         raise UserError(
             "Cannot read the plugin {file}: {reason}.", file=file, reason=system_reason(error.errno)
         ) from None
-    if _imported.get(path) == source:
-        return
+    if path in _imported and _imported[path][0] == source:
+        return _imported[path][1]
 
     # It hides no library of the same name. A saved model finds its file by what follows the dot.
     module = ModuleType(f"hf_lm_plugins.{path.stem}")
@@ -42,7 +42,8 @@ def _import_plugin(file: str) -> None:
     finally:
         sys.path.remove(str(path.parent))
     linecache.updatecache(str(path))  # a model saves the source that ran, even if the file is edited meanwhile
-    _imported[path] = source
+    _imported[path] = (source, module)
+    return module
 
 
 def describe_failure(error: Exception, path: Path) -> str:

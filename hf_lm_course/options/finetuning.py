@@ -6,8 +6,9 @@ from typing import Literal
 from .corpus import ParallelOptions
 from .training import RunOptions
 
-# A label for each word; a label for each text; a target for a source; a reply in a conversation.
-FinetuneTask = Literal["tag", "classify", "complete", "chat"]
+# A label for each word; a label for each text; a target for a source; a reply in a conversation;
+# the better of two answers; whatever a function rewards.
+FinetuneTask = Literal["tag", "classify", "complete", "chat", "prefer", "reward"]
 
 
 @dataclass(kw_only=True)

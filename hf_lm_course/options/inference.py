@@ -49,6 +49,8 @@ class EvalOptions(ScoringOptions, SourceOptions, ParallelOptions, CorpusOptions)
     """How far the window moves over a long document; by default half of it."""
     label_column: str = "label"
     """For a classifier: the column of the labels."""
+    samples: Annotated[int, Ge(1), Le(256)] | None = None
+    """For prompts and answers: also draw this many answers to each, for pass@N and the majority's vote."""
 
 
 @dataclass(kw_only=True)

@@ -91,6 +91,10 @@ def conversation(talk: Conversation) -> str:
             speaker += say(" (cut at the limit on new tokens)")
         style = "prose-text faint" if place in dropped else "prose-text"
         picture += draw.heading(speaker) + draw.paragraph(message["content"], style)
+        for passage in talk.passages.get(place, ()):
+            picture += draw.caption(
+                say("Given passage, from document {number}: {text}", number=passage.document, text=passage.text)
+            )
     return picture or draw.caption(say("Nothing has been said yet."))
 
 

@@ -5,6 +5,7 @@ from ..contract.check import Verdicts
 from ..corpus.named import Corpora
 from ..drawing import draw
 from ..drawing.heat import heat_map
+from ..evaluation.answers import AnswerEvaluation
 from ..evaluation.copying import SHORTEST_COPY, Overlaps
 from ..evaluation.figures import Evaluation
 from ..evaluation.labelling import LabelEvaluation
@@ -30,6 +31,19 @@ def translation_figures(bleu: float | None, chrf: float | None) -> dict[str, obj
     }
 
 
+def _answer_figures(found: AnswerEvaluation | PairEvaluation) -> dict[str, object]:
+    return {
+        say("exact answers"): draw.figure(found.exact_match, ".1%"),
+        say("some sample is right (pass@{samples})", samples=found.samples): draw.figure(found.pass_at_n, ".1%"),
+        say("the majority is right"): draw.figure(found.majority, ".1%"),
+    }
+
+
+@view.register
+def answer_evaluation(found: AnswerEvaluation) -> str:
+    return draw.facts(_answer_figures(found) | {say("examples"): found.examples})
+
+
 @view.register
 def evaluation(found: Evaluation) -> str:
     figures = {
@@ -39,6 +53,7 @@ def evaluation(found: Evaluation) -> str:
         f"pseudo-{loss()}": found.pseudo_loss,
         say("pseudo-perplexity"): found.pseudo_perplexity,
         **(translation_figures(found.bleu, found.chrf) if isinstance(found, PairEvaluation) else {}),
+        **(_answer_figures(found) if isinstance(found, PairEvaluation) else {}),
         "documents": found.documents,
         "tokens": found.tokens,
         say("bytes"): found.bytes,

@@ -1,12 +1,14 @@
 """A run's curve, and a comparison."""
 
+from itertools import chain
+
 from ..comparison.report import chart_of_laws
 from ..comparison.statistics import scaling_laws
 from ..comparison.table import Contender, Ranking, shown_table
 from ..drawing import draw
 from ..drawing.charts import as_html
 from ..drawing.curves import curves
-from ..drawing.experiments import loss_chart, tracked_chart
+from ..drawing.experiments import POST_TRAINING_FIGURES, loss_chart, tracked_chart
 from ..language import say
 from ..tasks.result import TrainResult
 from .measures import bits_per_byte, evaluation
@@ -38,7 +40,8 @@ def run(result: TrainResult, from_step: int = 0) -> str:
     metrics = {name: value for name, value in result.metrics.items() if not isinstance(value, dict | list)}
     if metrics:
         parts.append(draw.heading(say("Metrics")) + draw.facts(metrics))
-    tracked = [name for name in metrics if name != "loss" and any(name in entry for entry in history)]
+    drawn = {"loss", *chain(*POST_TRAINING_FIGURES), "tied_groups"}
+    tracked = [name for name in metrics if name not in drawn and any(name in entry for entry in history)]
     if tracked:
         parts.append(as_html(tracked_chart(history, tracked), say("Metrics")))
     return draw.side_by_side(parts)

@@ -50,7 +50,8 @@ def text_role(column: str = "text") -> Role:
 class ColumnChooser:
     """Gives rows their roles, and says which columns it used and left: once, for a series of like tables."""
 
-    def __init__(self, roles: Sequence[Role]) -> None:
+    def __init__(self, roles: Sequence[Role], uses_the_rest: bool = False) -> None:
+        self.uses_the_rest = uses_the_rest  # if so, a column with no role is not left
         self.roles = sorted(roles, key=lambda role: role.chosen is None)  # flags take their columns first
         self.has_flags = any(role.chosen for role in roles)
         self.last_report = ""
@@ -74,7 +75,7 @@ class ColumnChooser:
                 choices[header] = self._choose(row)
             row.columns = choices[header]
             yield row
-        if choices:
+        if choices and not self.uses_the_rest:
             self._report(choices, table)
 
     def _choose(self, row: Row) -> dict[str, str]:
@@ -125,7 +126,9 @@ class ColumnChooser:
         self.last_report = report
 
 
-def read_columns(path: Path, roles: Sequence[Role], encoding: str | None = None) -> Iterator[Row]:
+def read_columns(
+    path: Path, roles: Sequence[Role], encoding: str | None = None, uses_the_rest: bool = False
+) -> Iterator[Row]:
     """The rows of a table, whose cells are asked for by role: `row.text("good")`."""
-    columns = ColumnChooser(roles)
+    columns = ColumnChooser(roles, uses_the_rest)
     return columns.assign(Table(path, columns.is_header, encoding).rows(), path)

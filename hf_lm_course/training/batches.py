@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from ..common.arrays import Indices
-from ..models.losses import IGNORE
 
 # Arrays with the same number of rows. All but "targets" are arguments of the model, "input_ids" among them.
 Batch = dict[str, np.ndarray]
@@ -38,10 +37,6 @@ class Shuffler:
         if self.training:
             return self.order[places % self.count]
         return self.order[places[places < self.count]]
-
-
-def count_targets(batch: Batch) -> int:
-    return int(np.count_nonzero(batch["targets"] != IGNORE))
 
 
 def to_tensors(batch: Batch, device: torch.device) -> dict[str, Tensor]:

@@ -1,6 +1,7 @@
 """One optimiser step, on a CPU, a GPU, or several of either."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import Any, NamedTuple, Protocol
 
@@ -16,7 +17,7 @@ from ..common.errors import UserError
 from ..machine.devices import set_seed
 from ..models.versions import enable_checkpointing
 from .averaging import WeightAverage
-from .batches import Batch, Tensors, count_targets
+from .batches import Batch, Tensors
 from .engine import is_sharded
 from .objectives import Objective
 from .optimizer import build_optimizer, use_sparse_gradients
@@ -30,6 +31,7 @@ class StepResult(NamedTuple):
     loss: Tensor | float  # summed over the targets
     targets: int
     tokens: int  # how many were read
+    figures: Mapping[str, Tensor | float] = {}  # what else the objective measures
 
 
 class Learner(Protocol):
@@ -93,7 +95,7 @@ class GradientLearner:
     def step(self, step: int, rate: float) -> StepResult:
         self.seed_dropout(step)
         batch = self.objective.batch(step)
-        targets = count_targets(batch)
+        targets = self.objective.count_targets(batch)
         shares = self.shares(self.objective, batch)
         weight = self.accelerator.num_processes / max(targets, 1)  # the processes' gradients get averaged, not summed
 
@@ -107,7 +109,8 @@ class GradientLearner:
 
         self.update_weights(rate)
         self.average.update(step + 1)
-        return StepResult(self.accelerator.reduce(total, "sum"), targets, self.objective.count_tokens(batch))
+        tokens = self.objective.count_tokens(batch)
+        return StepResult(self.accelerator.reduce(total, "sum"), targets, tokens, dict(self.objective.figures))
 
     def seed_dropout(self, step: int) -> None:
         """Dropout then depends only on the seed and the step, so a resumed run drops the same units."""
@@ -141,7 +144,7 @@ class GradientLearner:
         with self.average.in_the_model(), torch.no_grad():
             for step in range(min(self.settings.eval_batches, self.validation.steps_per_epoch)):
                 batch = self.validation.batch(step)
-                targets += count_targets(batch)
+                targets += self.validation.count_targets(batch)
                 for part, share in enumerate(self.shares(self.validation, batch)):
                     total += self.validation.loss(self.model, share, step, part)
         self.set_training(True)

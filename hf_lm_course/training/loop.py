@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
+from statistics import fmean
 from typing import Protocol
 
 from accelerate import Accelerator
@@ -119,6 +120,7 @@ class Loop:
         self.progress = Progress()
         self.best_weights: Tensors = {}
         self.latest_validation: float | None = None
+        self.latest_reward: float | None = None
         # Losses stay on the device until they are logged, since reading one makes the host wait for the GPU.
         self.unlogged: list[StepResult] = []
 
@@ -238,6 +240,9 @@ class Loop:
         progress = self.progress
         loss = float(sum(result.loss for result in self.unlogged))
         targets = sum(result.targets for result in self.unlogged)
+        figures = {
+            name: fmean(float(each.figures[name]) for each in self.unlogged) for name in self.unlogged[0].figures
+        }
         self.unlogged.clear()
 
         epoch = math.ceil(progress.step / self.learner.steps_per_epoch)  # the first is 1
@@ -247,7 +252,8 @@ class Loop:
         progress.epoch_sums[-1][1] += targets
         epoch_loss, epoch_targets = progress.epoch_sums[-1]
 
-        entry = self.position()
+        entry = self.position() | figures
+        self.latest_reward = figures.get("reward")
         if targets:
             progress.train_loss = self.usable(loss / targets)
             entry["loss"] = progress.train_loss
@@ -300,7 +306,9 @@ class Loop:
     def summary(self, spent: float) -> str:
         progress = self.progress
         parts = []
-        if progress.train_loss is not None:
+        if self.latest_reward is not None:  # the loss of reinforcement learning tells nothing
+            parts.append(Message("reward {reward:.3f}", reward=self.latest_reward))
+        elif progress.train_loss is not None:
             parts.append(Message("loss {loss:.3f}", loss=progress.train_loss))
         if self.latest_validation is not None:
             parts.append(Message("valid {loss:.3f}", loss=self.latest_validation))

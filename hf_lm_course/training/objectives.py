@@ -34,9 +34,14 @@ class Objective:
 
     def __init__(self) -> None:
         self.carried: dict[str, Tensor] = {}  # what passes from one step to the next, and so into checkpoints
+        self.figures: dict[str, Tensor | float] = {}  # of the latest step, to be logged beside its loss
 
     def batch(self, step: int) -> Batch:
         raise NotImplementedError
+
+    def count_targets(self, batch: Batch) -> int:
+        """What the summed loss is divided by."""
+        return int(np.count_nonzero(batch["targets"] != IGNORE))
 
     def count_tokens(self, batch: Batch) -> int:
         """How many the model reads."""

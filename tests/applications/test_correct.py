@@ -1,14 +1,12 @@
 import json
-import math
 import os
 import stat
 
 import pytest
 
 import hf_lm_course
-from hf_lm_course import WordList, correct
-from hf_lm_course.applications.correction import word_list
-from hf_lm_course.applications.correction.correct import Draft
+from hf_lm_course import correct
+from hf_lm_course.applications.correction.draft import Draft
 from tests.support.helpers import SENTENCES, write, written_model
 
 TYPED = "Le renard rusé habite dans la foret."
@@ -37,16 +35,6 @@ def test_right_text_and_a_high_threshold_change_nothing(trained, corpus):
     assert correct(trained("ngram"), TYPED, words=corpus, threshold=100).text == TYPED
 
 
-@pytest.mark.parametrize(("gain", "doubts"), [(1.5, []), (3.5, [-1.0]), (5.5, [])])
-def test_a_change_that_is_nearly_made_is_pointed_out(tmp_path, gain, doubts):
-    """A missing accent costs 4.5 nats."""
-    probabilities = {"<s>": 0, "<unk>": 1e-9, "</s>": 0.1, "forêt": 0.2, "foret": 0.2 / math.exp(gain)}
-    found = correct(written_model(tmp_path, probabilities), "foret", words=["foret forêt"])
-    assert found.text == ("forêt" if gain > 4.5 else "foret")
-    assert [doubt.margin for doubt in found.doubts] == pytest.approx(doubts, abs=1e-3)
-    assert ("left in doubt" in found.picture()) == bool(doubts)
-
-
 def test_what_a_word_is():
     text = "She couldn’t, well-known; l'arc-en-ciel jusqu'ici aujourd'hui 'quoted' 90's B2-like exam-\nple a.b"
     expected = ["She", "couldn’t", "well-known", "l'", "arc-en-ciel", "jusqu'", "ici", "aujourd'hui", "quoted"]
@@ -67,13 +55,6 @@ def test_a_word_with_an_apostrophe_or_a_hyphen_is_corrected_whole(tmp_path):
     assert correct(model, "coudln’t peut-etre l'hrebe co-operate", words=words).text == (
         "couldn’t peut-être l'herbe co-operate"
     )
-
-
-def test_a_ligature_is_its_two_letters(tmp_path):
-    words = WordList(["un œuf neuf neuf neuf"])
-    assert correct(model_that_likes(tmp_path, "un", "neuf"), "un oeuf", words=words).text in ("un oeuf", "un œuf")
-    assert correct(model_that_likes(tmp_path, "un", "neuf", "œuf"), "un oeuf", words=words).text == "un œuf"
-    assert [word for word, _ in WordList(["sœur"]).candidates("soeru")] == ["sœur"]
 
 
 def test_unknown_words_get_a_note(tmp_path, caplog):
@@ -128,16 +109,49 @@ def test_correcting_in_place_keeps_the_mode_and_the_link(trained, corpus, cli, t
     assert stat.S_IMODE(essay.stat().st_mode) == 0o640
 
 
-def test_caution_keeps_a_word_that_the_corpus_merely_lacks(tmp_path, monkeypatch):
-    monkeypatch.setattr(word_list, "SMALLEST_USEFUL_LIST", 1)
-    odds = {"<s>": 0, "</s>": 0.1, "un": 0.1, "mal": 0.1, "ml": 1e-6, "serment": 0.1, "segment": 1e-4}
-    model = written_model(tmp_path, odds | {"<unk>": 1e-9, "forêt": 0.1, "foret": 1e-3})
-    words = WordList(["un mal serment forêt"])
-    assert correct(model, "un ml segment foret", words=words).text == "un mal serment forêt"
-    assert correct(model, "un ml segment foret", words=words, cautious=True).text == "un ml segment forêt"
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("Les vaches mange de l'herbe.", "Les vaches mangent de l'herbe."),
+        ("Il a acheté des chaussure rouge pour l’hiver.", "Il a acheté des chaussures rouges pour l’hiver."),
+        ("Il a manger une pomme.", "Il a mangé une pomme."),
+        ("Il est parti a la gare.", "Il est parti à la gare."),
+        ("Sa ne marche pas.", "Ça ne marche pas."),
+        ("Il est dans l hopital.", "Il est dans l'hôpital."),
+        ("Il habite la france.", "Il habite la France."),
+        ("Peut être que l’étude est dificile.", "Peut-être que l’étude est difficile."),
+        ("Il les mange, et un oeuf est dans l'ile.", None),
+        ("A la gare, il a acheté the fox and his hen.", None),
+    ],
+)
+def test_model_french_mends_what_writers_confuse_and_nothing_else(typed, meant):
+    assert correct("model:french", typed).text == (meant or typed)
 
 
-def test_caution_changes_nothing_where_the_list_is_too_small_to_judge(trained, corpus, caplog):
-    assert correct(trained("causal"), "Je mange une pêche.", words=corpus, cautious=True).changes == []
-    assert "lacks 'Je', 'pêche'" in caplog.text
-    assert correct(trained("causal"), TYPED, words=corpus, cautious=True).text == MEANT
+def test_doubts_and_non_words_are_always_shown(cli):
+    typed = "Les vaches mange de l'herbe xylotrope."
+    [change] = correct("model:french", typed).changes
+    nearly = correct("model:french", typed, threshold=change.margin + 1)
+    assert (nearly.text, nearly.doubts) == (typed, [change])
+    assert [typed[word.start : word.end] for word in nearly.non_words] == ["xylotrope"]
+    printed = cli("correct", "model:french", typed, "--threshold", change.margin + 1)
+    for shown in (printed, nearly.picture()):
+        assert "mangent" in shown
+        assert "not in the dictionary" in shown
+    assert correct("model:french", typed, words=["xylotrope et les vaches"]).non_words == []
+
+
+def test_caution_asks_for_three_more_nats():
+    typed = "Les vaches mange de l'herbe dans la foret."
+    margins = [change.margin for change in correct("model:french", typed).changes]
+    assert margins[0] < 3 < margins[1]
+    assert [change.after for change in correct("model:french", typed, cautious=True).changes] == ["forêt"]
+
+
+def test_another_language_needs_its_words():
+    with pytest.raises(hf_lm_course.UserError, match="does not look French"):
+        correct("model:french", "The fox and the hen are in the garden. " * 8)
+
+
+def test_a_masked_model_corrects_too(trained, corpus):
+    assert correct(trained("masked"), TYPED, words=corpus).text == MEANT

@@ -12,6 +12,8 @@ import transformers
 
 import hf_lm_course
 from hf_lm_course import UserError
+from hf_lm_course.applications.correction.costs import MASKED_SHARE, SLIP_COSTS
+from hf_lm_course.applications.correction.slips import Slip
 from tests.support.helpers import SENTENCES, write
 from tests.support.stock_models import CAUSAL, CONTEXT, MASKED, STOCK, save_pair, stock_pair
 
@@ -226,12 +228,11 @@ def test_pairs_rescore_and_correct(stock, name, tmp_path):
     assert hf_lm_course.pairs(case.loaded, [(better, worse)]).accuracy == 1
     lists = write(tmp_path, "lists.tsv", f"id\thypothesis\tscore\n1\t{worse}\t0\n1\t{better}\t0\n")
     assert hf_lm_course.rescore(case.loaded, lists).choices == {"1": better}
-    lexicon = hf_lm_course.WordList(["mange mangent"])
-    preference = expected_log_prob(case, "mangent", eos=False) - expected_log_prob(case, "mange", eos=False)
-    for typed, other, gain in [("mange", "mangent", preference), ("mangent", "mange", -preference)]:
-        margin = gain - dict(lexicon.candidates(typed))[other]
-        changes = hf_lm_course.correct(case.loaded, typed, words=lexicon, threshold=0).changes
-        assert [change.margin for change in changes] == pytest.approx([margin] if margin > 0 else [], abs=1e-3)
+    preference = expected_log_prob(case, "mante", eos=False) - expected_log_prob(case, "mange", eos=False)
+    for typed, gain in [("mange", preference), ("mante", -preference)]:
+        [change] = hf_lm_course.correct(case.loaded, typed, words=["mange mante"], threshold=-1000).changes
+        cost = SLIP_COSTS[Slip.WRONG_KEY] * (MASKED_SHARE if case.loaded.is_masked else 1)
+        assert change.margin == pytest.approx(gain - cost, abs=1e-3)
 
 
 @every_model

@@ -127,18 +127,28 @@ def fill_the_cache_of_corpora():
         "multi30k-en": ["multi30k/{}.en.*"],
         "multi30k-fr": ["multi30k/{}.fr.*"],
         "multi30k-en-fr": ["multi30k/{}.en.*", "multi30k/{}.fr.*"],
+        "sequoia": ["sequoia/{}.conllu.xz"],
         "clams-fr": ["clams_fr/*.xz"],
     }
     for name, sides in patterns.items():
         corpus = manifest()[name]
         for split in corpus.splits:
-            files = [file for side in sides for file in matching(shared_data(""), side.format(split))]
+            files = [
+                file
+                for side in sides
+                for file in matching(
+                    shared_data(""), side.format("dev" if (name, split) == ("sequoia", "valid") else split)
+                )
+            ]
             corpus.path(split).parent.mkdir(parents=True, exist_ok=True)
             corpus.path(split).write_text("".join(PREPARATIONS[corpus.preparation](files, split)), encoding="utf-8")
 
 
 @pytest.mark.release
-@pytest.mark.parametrize("page", ["psycholinguistics.md", "experiments.md", "engineering.md", "translation.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["psycholinguistics.md", "experiments.md", "engineering.md", "translation.md", "annotating.md", "post-training.md"],
+)
 def test_a_job_runs_from_start_to_end_in_less_time(tmp_path, page):
     script = re.sub(r"--minutes \d+", "--minutes 0.1", "".join(code_blocks(page, "sh")))
     if "llama-completion" in script and not shutil.which("llama-completion"):

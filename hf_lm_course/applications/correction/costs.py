@@ -26,6 +26,8 @@ SLIP_COSTS = {
 # A change of ending costs this much less if the previous word calls for it, and this much more if for its reverse.
 STRONG_CUE = 7.0
 WEAK_CUE = 4.0
+# A masked model errs by fewer nats, since it scores only the words in question. This was chosen with XLM-R.
+MASKED_SHARE = 0.6
 
 
 def cost_of(reading: Reading, typed: str, previous: str, lexicon: Lexicon) -> float:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...inference.loading import LanguageModel
 from ...inference.spans import span_log_probs
 from ...options import CorrectOptions
-from .costs import cost_of
+from .costs import MASKED_SHARE, cost_of
 from .draft import Draft
 from .lexicon import Lexicon
 from .slips import LONGEST_PHRASE, Slip, is_a_stranger, readings
@@ -19,6 +19,7 @@ NEIGHBOURHOOD = 3  # changes this close may be two cures for one fault, so they 
 UNKNOWN_TOKEN_COST = 10.0
 WORDS_AT_ONCE = 1000
 DOUBT = 2.5  # nats. A change that misses the threshold by less is not made, but reported
+FARTHEST_SUGGESTION = 5.0  # nats, for a word that does not exist
 CAUTION = 3.0  # nats
 
 
@@ -59,6 +60,7 @@ class Search:
         self.lexicon = lexicon
         self.draft = Draft(text)
         self.batch_size = options.batch_size
+        self.share_of_costs = MASKED_SHARE if loaded.is_masked else 1.0
         self.threshold = options.threshold + (CAUTION if options.cautious else 0)
         self.open_places = {place for place in range(len(self.draft.words)) if not self.is_name(place)}
         self.open_places -= self.foreign_places()
@@ -96,7 +98,8 @@ class Search:
             places = range(place, place + reading.words)
             meant = draft.written_like(places, reading.text)
             if _may_replace(draft.phrase(places), meant, reading.slip):
-                found.append(Candidate(places, meant, cost_of(reading, words[0], previous, self.lexicon)))
+                cost = self.share_of_costs * cost_of(reading, words[0], previous, self.lexicon)
+                found.append(Candidate(places, meant, cost))
         return found
 
     def scores(self, phrases: Iterable[tuple[range, str]]) -> dict[tuple[range, str], float]:
@@ -145,7 +148,8 @@ class Search:
         found = {}
         for place, word in enumerate(self.draft.words):
             if place not in self.changed_places and word.islower() and not self.lexicon.knows(listed_form(word)):
-                suggestion = self.best[place].phrase if place in self.best else None
+                best = self.best.get(place)
+                suggestion = best.phrase if best and best.margin > self.threshold - FARTHEST_SUGGESTION else None
                 found[place] = NonWord(*self.draft.spans[place], word, suggestion)
         return found
 

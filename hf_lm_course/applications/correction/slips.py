@@ -13,6 +13,7 @@ from .spelling import JOINT, unaccented
 LONGEST_PHRASE = 3  # in words
 LONGEST_PARTICLE = 2  # in letters. Such a word is confused only with those that the rules list
 LONGEST_ABBREVIATION = 3
+LONGEST_SHORT_WORD = 4
 SHORTEST_FOR_TWO_EDITS = 6
 MOST_NEIGHBOURS = 8
 
@@ -57,10 +58,11 @@ def readings(words: Sequence[str], gaps: Sequence[str], lexicon: Lexicon) -> Ite
 
 
 def is_a_stranger(word: str, lexicon: Lexicon) -> bool:
-    """Whether it is unknown, and no known word sounds like it."""
+    """Whether it is unknown, and no small slip explains it. Any short word is one key away from some other."""
     if lexicon.knows(word):
         return False
-    return all(reading.slip in (Slip.TYPO, Slip.TWO_TYPOS) for reading in _of_a_non_word(word, lexicon))
+    unlikely = (Slip.TYPO, Slip.TWO_TYPOS) if len(word) <= LONGEST_SHORT_WORD else (Slip.TWO_TYPOS,)
+    return all(reading.slip in unlikely for reading in _of_a_non_word(word, lexicon))
 
 
 def _confused_with(text: str, groups: Groups) -> list[str]:
@@ -139,7 +141,8 @@ def _joined(first: str, second: str, lexicon: Lexicon) -> Iterator[Reading]:
     language = lexicon.language
     if second[0] in language.vowels:
         if f"{first}'" in language.elisions.values():
-            yield Reading(2, f"{first}'{second}", Slip.APOSTROPHE)
+            spellings = [second] if lexicon.knows(second) else [second, *lexicon.with_other_accents(second)]
+            yield from (Reading(2, f"{first}'{spelling}", Slip.APOSTROPHE) for spelling in spellings)
         elif first in language.elisions:
             yield Reading(2, language.elisions[first] + second, Slip.SPACE)
     for joint in ("", "-", "'"):

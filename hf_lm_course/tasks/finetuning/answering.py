@@ -13,6 +13,7 @@ from ...common.errors import UserError
 from ...common.json_values import Json
 from ...corpus.parallel import without_blanks
 from ...corpus.parallel_readers import Pair, PairReader
+from ...evaluation.prompt_files import messages_in
 from ...evaluation.translation import translation_scores
 from ...inference.decoding import continue_ids
 from ...inference.loading import LanguageModel
@@ -21,7 +22,7 @@ from ...inference.translation import translate_texts
 from ...language import Message
 from ...models.losses import IGNORE
 from ...options import DecodingOptions, TranslationOptions
-from ...tables import Role, Row, read_columns
+from ...tables import Role, read_columns
 from ...tokenization.conversations import PLAIN_TEMPLATE, ChatMessage, chat_prompt_ids, conversation_ids, reply_frame
 from ...tokenization.ids import frame_as_source
 from ...training.examples import Example, logits_of
@@ -126,30 +127,6 @@ class Complete(Answering[Pair]):
         }
 
 
-def _messages(row: Row) -> Dialogue:
-    messages = row.get("messages")
-    if not isinstance(messages, list) or not all(map(_is_message, messages)):
-        raise UserError(
-            "{place}: messages must be a list of objects with a content, and a role: system, user or assistant.",
-            place=row.place,
-        )
-    for message in messages:
-        if message.get("weight") not in (None, 0, 1):
-            raise UserError(
-                "{place}: a weight is 1, for a reply to learn, or 0, for one that is only read. It cannot be "
-                "{weight!r}.",
-                place=row.place,
-                weight=message["weight"],
-            )
-    return messages
-
-
-def _is_message(value: object) -> bool:
-    if not isinstance(value, dict):
-        return False
-    return value.get("role") in ("system", "user", "assistant") and isinstance(value.get("content"), str)
-
-
 def _exchanges(messages: Dialogue) -> Iterator[Dialogue]:
     """The messages, cut after each reply. Any that follow the last reply teach nothing."""
     start = 0
@@ -179,7 +156,7 @@ class Chat(Answering[Dialogue]):
 
     def read(self, path: Path) -> Iterator[Dialogue]:
         for row in read_columns(path, [Role("messages")], self.options.encoding):
-            messages = _messages(row)
+            messages = messages_in(row, "messages")
             if _has_reply_to_learn(messages) and all(message["content"].strip() for message in messages):
                 yield messages
             else:

@@ -1,5 +1,6 @@
 """The training settings of a fine-tuning: gentler than those of pretraining, and more so for a large model."""
 
+from collections.abc import Mapping
 from typing import Annotated, NamedTuple
 
 from annotated_types import Ge, Le
@@ -36,6 +37,9 @@ class Tuning(NamedTuple):
     dropout: float | None = 0.1  # of one of our models; None keeps its own
     epochs: int = 3
     small_model_epochs: int = 3
+    adamw_share: float = 1.0  # of the usual rates of AdamW, and of those of a large model
+    values: Mapping[str, object] = {}  # other defaults, and those of the task's own settings
+    types: Mapping[str, object] = {}  # of its own settings
 
 
 def choose_values(base: LanguageModel, tuning: Tuning, options: FinetuneOptions, saved: Json) -> Json:
@@ -48,6 +52,7 @@ def choose_values(base: LanguageModel, tuning: Tuning, options: FinetuneOptions,
         unused |= NOT_FOR_RECURRENT_MODELS
     types = {name: kind for name, kind in field_types(TrainingSettings).items() if name not in unused}
     values = {name: getattr(TrainingSettings, name) for name in types}
+    types |= tuning.types
     if base.is_ours:
         types["dropout"] = Fraction
     if options.lora:
@@ -59,14 +64,18 @@ def choose_values(base: LanguageModel, tuning: Tuning, options: FinetuneOptions,
     optimizer = chosen.get("optimizer", "adamw" if large or options.lora else "muon")
     if optimizer == "sgd":
         raise UserError("optimizer=sgd is Word2Vec's kernel. Use muon or adamw.")
-    rates = LARGE_MODEL_RATES if large else {"adamw": SMALL_MODEL_ADAMW_RATE, "muon": tuning.muon_rate}
+    if large:
+        rate = tuning.adamw_share * LARGE_MODEL_RATES[optimizer]
+    else:
+        rate = tuning.muon_rate if optimizer == "muon" else tuning.adamw_share * SMALL_MODEL_ADAMW_RATE
     values |= {
         "batch_size": 16 if large else 32,
         "optimizer": optimizer,
-        "learning_rate": rates[optimizer],
+        "learning_rate": rate,
         "head_rate": tuning.head_rate,
         "warmup_steps": 10,
         "cooldown": 0.9,
+        **tuning.values,
     }
     if options.lora:  # it starts as no change at all, and has few weights to move
         values["learning_rate"] *= LORA_RATE_FACTORS["large" if large else "small"]

@@ -184,16 +184,24 @@ class Finetuning(Task[list[Record]]):
             return None
         return Examples(examples, self.tokenizer.pad_token_id, recipe.settings.batch_size, seed)
 
+    def objectives(
+        self, splits: Splits[list[Record]], recipe: Recipe, model: PreTrainedModel, accelerator: Accelerator
+    ) -> tuple[Objective | None, Objective | None]:
+        """Those of training and of validation. By default, the model learns to predict the targets of the examples."""
+        return self.objective(splits.training, recipe, recipe.seed), self.objective(splits.validation, recipe, seed=0)
+
+    def default_budget(self) -> Budget:
+        return Budget(epochs=self.tuning.epochs if is_large(self.base.model) else self.tuning.small_model_epochs)
+
     def set_up(self, splits: Splits[list[Record]], recipe: Recipe, accelerator: Accelerator) -> Setup:
         model = self.build(recipe)
-        objective = self.objective(splits.training, recipe, recipe.seed)
+        objective, validation = self.objectives(splits, recipe, model, accelerator)
         if objective is None:
             raise UserError(
                 "No example of {data} fits in the model's {context} tokens.",
                 data=self.files.training.data,
                 context=self.context,
             )
-        validation = self.objective(splits.validation, recipe, seed=0)
         self.all_examples(splits.test)  # which counts those that are skipped or cut
         notes = dict(self.notes)
         for note, count in notes.items():
@@ -202,8 +210,7 @@ class Finetuning(Task[list[Record]]):
             self.metrics_before = self.metrics_of(model, splits)
 
         learner = GradientLearner(accelerator, model, objective, validation, recipe.settings, recipe.seed)
-        epochs = self.tuning.epochs if is_large(self.base.model) else self.tuning.small_model_epochs
-        return Setup(model, learner, choose_budget(self.options, self.run, Budget(epochs=epochs)), notes)
+        return Setup(model, learner, choose_budget(self.options, self.run, self.default_budget()), notes)
 
     def identity(self, splits: Splits[list[Record]], recipe: Recipe) -> Json:
         return {

@@ -9,6 +9,7 @@ from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 from ...common.errors import UserError, did_you_mean
 from ...common.notes import warn
 from ...corpus import Corpus, ParallelCorpus
+from ...corpus.sums import names_sums
 from ...families import Family, NeuralFamily, Recipe, family_named
 from ...families.size import size_of
 from ...families.values import DEFAULT_SEQUENCE_LENGTH, resolve_values
@@ -135,6 +136,8 @@ def make_recipe(
     text = corpus.both_sides() if isinstance(corpus, ParallelCorpus) else corpus
     if text.bytes >= LONG_TEXT_BYTES and not saved and not on_pairs:
         values["bpe_size"] = family.preset(preset).bpe_size_for_a_long_text or values["bpe_size"]
+    if names_sums(corpus.name) and not (options.tokenizer or options.vocab_size):  # BPE would join digits at random
+        options = dataclasses.replace(options, tokenizer="char")
     tokenizer = make_tokenizer(family, text, options, values)
     if family.fills_gaps(values):
         add_sentinels(tokenizer)
