@@ -74,6 +74,7 @@ psutil>=5.9.5
 pyarrow>=18.1
 pydantic>=2.12,<3
 pypandoc-binary>=1.15
+pyyaml>=6
 rank-bm25>=0.2.2
 rapidfuzz>=4.0.1
 requests>=2.32

@@ -99,7 +99,7 @@ class KernelLearner:
         shares = np.array_split(stretches, min(self.threads, len(stretches)))
         rngs = np.random.default_rng([self.seed, step, 2]).spawn(len(shares))
         learn = functools.partial(self.learn, learning_rate=rate * self.settings.learning_rate)
-        losses, examples, tokens = zip(*self.pool.map(learn, shares, rngs), strict=True)
+        losses, examples, tokens, _ = zip(*self.pool.map(learn, shares, rngs), strict=True)
         return StepResult(sum(losses), sum(examples), sum(tokens))
 
     def validate(self) -> None:

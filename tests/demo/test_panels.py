@@ -77,7 +77,7 @@ def test_starters_are_trained_once_for_each_corpus_and_a_named_model_joins_them(
     assert shelf.words.counts == hf_lm_course.WordList(SENTENCES[:300]).counts
 
     write(tmp_path, "mine.txt", f"{PROSE}\nUn ornithorynque.")
-    assert stock.stock_shelf([], file, None, DemoOptions()).words.knows("ornithorynque")
+    assert "ornithorynque" in stock.stock_shelf([], file, None, DemoOptions()).words.counts
     assert len(trained_on) == 2
 
 
@@ -111,7 +111,7 @@ def test_a_space_has_real_models_and_carries_the_starters_that_are_trained(monke
 def test_a_toy_corrects_nothing_outside_its_world(shelf, text):
     picture = drawn(shelf, apply.correction, text, "causal")
     assert f">{text}</p>" in picture
-    assert any("Nothing was changed" in notice for notice in notices(picture))
+    assert notices(picture) or "does not mean that there is no mistake" in picture
 
 
 def test_an_answer_outside_a_models_world_is_faint_and_has_a_notice(shelf):

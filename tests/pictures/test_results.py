@@ -10,6 +10,7 @@ import shutil
 from dataclasses import asdict
 
 import pytest
+import transformers
 from pandas import DataFrame
 from playwright.sync_api import sync_playwright
 from transformers.utils.logging import set_tqdm_hook
@@ -45,6 +46,11 @@ def results(trained, corpus, tmp_path_factory):
     scores = lm.score([causal, masked], [SCRIPT, "Le roi mange."])
     ranking = lm.compare(corpus, out=folder / "race", models="ngram,rnn", preset="tiny", steps=3)
     lists = write(folder, "lists.jsonl", json.dumps({"id": SCRIPT, "hypothesis": SCRIPT, "score": 0}))
+
+    def labeller(kind):
+        auto_class = getattr(transformers, f"AutoModelFor{kind}Classification")
+        return auto_class.from_pretrained(trained("masked"), id2label={0: SCRIPT, 1: "b"}), masked.tokenizer
+
     return [
         lm.tokenize(causal.tokenizer, SCRIPT),
         lm.replay_merges([SCRIPT], merges=3),
@@ -76,7 +82,12 @@ def results(trained, corpus, tmp_path_factory):
         lm.size("gpt-2"),
         lm.lecture_sizes(),
         lm.check(ngram),
-        lm.correct(ngram, f"Le renrad mange {SCRIPT}", words=lm.WordList(SENTENCES)),
+        lm.correct(ngram, f"Le renard habite dans la foret. {SCRIPT}", words=lm.WordList(SENTENCES)),
+        lm.predict(labeller("Token"), SCRIPT),
+        lm.predict(labeller("Sequence"), SCRIPT),
+        lm.evaluate(labeller("Sequence"), {"text": ["Le roi.", "La reine."], "label": [SCRIPT, "b"]}),
+        lm.evaluate(causal, {"prompt": ["Le roi"], "answer": [SCRIPT]}, samples=2),
+        lm.search("img", [SCRIPT, "Le roi."]),
         lm.rescore(ngram, lists, weight=1),
         lm.pairs(ngram, [("Le roi mange.", "Le roi mangent.")]),
         lm.translate(translator, ["Le roi mange."], reference=[SCRIPT]),

@@ -32,7 +32,8 @@ def test_the_dependencies_are_exactly_what_is_imported():
     for file in matching(ROOT / "hf_lm_course", "**/*.py"):
         imported |= {module.partition(".")[0] for module in imported_modules(file)}
     imported.remove("IPython")  # only under a notebook, which is itself IPython
-    imported = {"pypandoc-binary" if name == "pypandoc" else name for name in imported}  # the wheel that holds pandoc
+    distributions = {"pypandoc": "pypandoc-binary", "yaml": "pyyaml"}  # where they are not named as their modules
+    imported = {distributions.get(name, name) for name in imported}
     libraries = imported - sys.stdlib_module_names - {"hf_lm_course"}
     assert {canonicalize_name(name) for name in libraries} == set(RANGES)
 

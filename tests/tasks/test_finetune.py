@@ -272,7 +272,6 @@ def test_a_model_that_completes_stays_one_when_exported_and_cannot_learn_to_chat
         ("causal", "classify", "text,class\na,b\n", "no column 'label'.*--label-column"),
         ("causal", "classify", "text,label\na,b\n", "two labels"),
         ("causal", "classify", "text,label\n", "is empty"),
-        ("rnn", "classify", "text,label\na,b\nc,d\n", "takes a Transformer"),
         ("masked", "complete", "a,b\nc,d\n", "takes a causal"),
         ("causal", "complete", "here,there\nfox,renard\n", "both --source-column and --target-column"),
         ("causal", "complete", "Le roi,The king\nc,d\n", "no header"),

@@ -24,7 +24,7 @@ class Draft:
             self.words.append(text[start:end])
             position = end
         self.gaps.append(text[position:])
-        self.apostrophe = max(APOSTROPHES, key=text.count)  # the kind that the writer uses
+        self.apostrophe = max(APOSTROPHES, key=text.count)  # the kind that the writer uses most
 
     def _stretch(self, first: int, stop: int) -> str:
         return "".join(self.gaps[place] + self.words[place] for place in range(first, stop))
@@ -54,7 +54,8 @@ class Draft:
         """The candidate with the writer's capital, and her own kinds of apostrophe and hyphen."""
         typed = self.phrase(places)
         hyphen = next((joint for joint in JOINT.findall(typed) if joint in "\u2010\u2011"), "-")
-        phrase = candidate.replace("'", self.apostrophe).replace("-", hyphen)
+        apostrophe = next((joint for joint in typed if joint in APOSTROPHES), self.apostrophe)
+        phrase = candidate.replace("'", apostrophe).replace("-", hyphen)
         if not typed[0].isupper():
             return phrase
         small = typed[0].lower()  # `İ` gives two characters, from which no rule of case comes back to it
