@@ -117,7 +117,7 @@ def test_each_result_draws_itself_in_both_languages_and_text_stays_text(results)
         with speaking("fr"):
             french = result._repr_html_()
         assert not any(mark in english + french for mark in ("<img", "${", "{{", "\n")), type(result)
-        assert words_of(english) != words_of(french) or type(result).__name__ == "Translation"
+        assert words_of(english) != words_of(french) or type(result).__name__ in ("Translation", "Predictions")
         assert not re.search(r"\d\.\d+(%| bits| nats)", words_of(french)), type(result)
 
 

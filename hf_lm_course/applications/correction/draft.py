@@ -1,5 +1,7 @@
 """A text that is being corrected."""
 
+from itertools import takewhile
+
 from ...inference.spans import Span
 from ...tokenization.words import with_a_capital
 from .spelling import APOSTROPHES, JOINT, WORD
@@ -43,12 +45,21 @@ class Draft:
         after = after.partition("\n")[0][:CHARACTERS_AFTER]
         return Span(before.lstrip("\ufeff").lstrip(), phrase, after.rstrip())
 
+    def opens_a_sentence(self, place: int) -> bool:
+        return place == 0 or any(mark in self.gaps[place] for mark in ".!?\n")
+
+    def neighbours(self, place: int, reach: int) -> list[int]:
+        """The places of the words this near, within its sentence."""
+        before = takewhile(lambda other: not self.opens_a_sentence(other + 1), range(place - 1, place - reach - 1, -1))
+        last = min(place + reach, len(self.words) - 1)
+        after = takewhile(lambda other: not self.opens_a_sentence(other), range(place + 1, last + 1))
+        return [*before, *after]
+
     def is_name(self, place: int) -> bool:
         """A capital in mid-sentence, or several in a word."""
         word = self.words[place]
-        opens_sentence = place == 0 or any(mark in self.gaps[place] for mark in ".!?\n")
         has_inner_capital = word[1:] != word[1:].lower()
-        return has_inner_capital or (word[0].isupper() and not opens_sentence)
+        return has_inner_capital or (word[0].isupper() and not self.opens_a_sentence(place))
 
     def written_like(self, places: range, candidate: str) -> str:
         """The candidate with the writer's capital, and her own kinds of apostrophe and hyphen."""

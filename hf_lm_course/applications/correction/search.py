@@ -77,8 +77,7 @@ class Search:
         """Those among several words that no small slip explains, as in an English title or a Latin name."""
         words = self.draft.words
         strangers = [place for place in self.open_places if is_a_stranger(listed_form(words[place]), self.lexicon)]
-        reach = [step for step in range(-NEIGHBOURHOOD, NEIGHBOURHOOD + 1) if step]
-        strangers_near = Counter(place + step for place in strangers for step in reach)
+        strangers_near = Counter(near for place in strangers for near in self.draft.neighbours(place, NEIGHBOURHOOD))
         return {place for place, count in strangers_near.items() if count >= 2}
 
     def run(self) -> None:
