@@ -7,13 +7,14 @@ from itertools import chain, repeat
 
 from ..common.errors import UserError
 from ..common.json_values import Json
-from ..common.notes import inform
+from ..common.notes import inform, warn
 from ..common.results import Result
 from ..corpus.conllu import Tagged
 from ..inference.labels import classify, context_of, note_cut_texts, tag
 from ..inference.loading import LanguageModel
 from ..language import Message
 from ..tables import Role, Row, text_role
+from ..tables.rows import listed
 from ..tokenization.reading_words import Words
 
 Labelled = tuple[str, str]  # a text and its label
@@ -98,6 +99,11 @@ def in_the_models_words(loaded: LanguageModel, truths: list[str]) -> list[str]:
 
 def evaluate_classifier(loaded: LanguageModel, examples: list[Labelled], batch_size: int) -> LabelEvaluation:
     truths = in_the_models_words(loaded, [label for _, label in examples])
+    if unknown := sorted(set(truths) - set(loaded.model.config.id2label.values())):
+        warn(
+            "The model has no such label, so these count as wrong: {labels}.",
+            labels=listed(unknown[:MOST_LABELS_NAMED]),
+        )
     guesses, cut = classify(loaded, [text for text, _ in examples], batch_size)
     note_cut_texts(cut, context_of(loaded))
     return compare_labels([guess.label for guess in guesses], truths)

@@ -75,11 +75,13 @@ def test_the_figures_of_each_label():
     assert found.macro_f1 == pytest.approx((0.8 + 2 / 3) / 2)
 
 
-def test_labels_may_be_in_another_case_or_numbers_but_not_others(tuned):
+def test_labels_may_be_in_another_case_or_numbers_but_not_others(tuned, caplog):
     result, test = tuned["classify"]
     table = pandas.read_csv(test, sep=";")
     for labels in (table.label.str.upper(), table.label.map({"pluriel": 0, "singulier": 1})):
         assert evaluate(result.path, table.assign(label=labels)).accuracy == result.metrics["accuracy"]
+    evaluate(result.path, table.replace("pluriel", "pluriel."))
+    assert "count as wrong: 'pluriel.'" in caplog.text
     with pytest.raises(UserError, match="knows none of these labels"):
         evaluate(result.path, table.assign(label="autre"))
 

@@ -79,7 +79,8 @@ class Prefer(PostTraining[Preference]):
         roles = [prompt_role(self.options.source_column, required=False), *ANSWER_ROLES]
         for row in read_columns(path, roles, self.options.encoding):
             preference = _preference_in(row)
-            if is_blank(preference.chosen) or is_blank(preference.rejected):
+            lacks_its_prompt = "prompt" in row and is_blank(preference.prompt)
+            if lacks_its_prompt or is_blank(preference.chosen) or is_blank(preference.rejected):
                 self.notes[Message("skipped, with an empty prompt or answer")] += 1
             elif preference.chosen == preference.rejected:
                 self.notes[Message("skipped, as their two answers are the same")] += 1
