@@ -282,9 +282,9 @@ def test_visitors_queue_then_train_stop_download_and_use_models_that_nobody_else
 def test_a_race_ends_with_its_server(tmp_path):
     write(tmp_path, racer.TEXT_FILE, '["Le roi."]')
     server = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
-    command = [sys.executable, "-m", racer.__name__, "elman, gru, lstm", "40", str(server.pid)]
+    command = [sys.executable, "-m", racer.__name__, "elman, gru, lstm", "40", str(server.pid), "en"]
     with subprocess.Popen(command, cwd=tmp_path) as worker:
-        while psutil.Process(worker.pid).num_threads() < 2:  # until it watches the server
+        while worker.poll() is None and psutil.Process(worker.pid).num_threads() < 2:  # until it watches the server
             time.sleep(0.05)
         server.kill()
         server.communicate()

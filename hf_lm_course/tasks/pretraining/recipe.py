@@ -113,6 +113,13 @@ def refuse_what_cannot_train(settings: TrainingSettings, device: str, needed_byt
         require_memory(needed_bytes, Message("Training this model"), remedy, device, cap)
 
 
+def _for_sums(options: TrainOptions) -> TrainOptions:
+    """BPE would join digits at random. Label smoothing would leave a wrong digit in most sampled answers."""
+    tokenizer = options.tokenizer or (None if options.vocab_size else "char")
+    changes = {"label_smoothing": "0"} | assignments(options.set)
+    return dataclasses.replace(options, tokenizer=tokenizer, set=tuple(map("=".join, changes.items())))
+
+
 def make_recipe(
     family: Family,
     corpus: Corpus | ParallelCorpus,
@@ -121,6 +128,8 @@ def make_recipe(
     saved: Values | None,
     fitted: Values | None = None,
 ) -> Recipe:
+    if names_sums(corpus.name):
+        options = _for_sums(options)
     on_pairs = isinstance(corpus, ParallelCorpus)
     device = pick_device(options.device).type
     alone_on_cpu = device == "cpu" and process_count() == 1
@@ -136,8 +145,6 @@ def make_recipe(
     text = corpus.both_sides() if isinstance(corpus, ParallelCorpus) else corpus
     if text.bytes >= LONG_TEXT_BYTES and not saved and not on_pairs:
         values["bpe_size"] = family.preset(preset).bpe_size_for_a_long_text or values["bpe_size"]
-    if names_sums(corpus.name) and not (options.tokenizer or options.vocab_size):  # BPE would join digits at random
-        options = dataclasses.replace(options, tokenizer="char")
     tokenizer = make_tokenizer(family, text, options, values)
     if family.fills_gaps(values):
         add_sentinels(tokenizer)
