@@ -109,7 +109,7 @@ def test_real_weights(tmp_path, name):
     assert ours.family
     with torch.no_grad():
         assert_close(ours.model(**inputs).logits, original.model(**inputs).logits, atol=1e-3, rtol=0)
-    if ours.kind == "causal":
+    if ours.objective == "causal":
         assert_close(
             *(loaded.model.generate(**inputs, do_sample=False, max_new_tokens=20) for loaded in (ours, original))
         )

@@ -14,7 +14,7 @@ from hf_lm_course import UserError
 from hf_lm_course.formats.folder import literal
 from hf_lm_course.models import parts
 from tests.support.fake_hub import NEEDS_A_PLAN, FakeHub
-from tests.support.helpers import FAMILIES, ROOT, matching, run_python, write
+from tests.support.helpers import FAMILIES, ROOT, TRANSLATORS, matching, run_python, write
 
 STORED = ROOT / "tests" / "fixtures" / "format-1"
 OLD_TOKENIZER = "import transformers\nclass CourseTokenizer(transformers.TokenizersBackend): pass"
@@ -79,6 +79,8 @@ def test_every_family_goes_to_a_hub_and_loads_without_the_package(hub, cli, trai
         cli("push", trained(family), family)
         sources[f"me/{family}"] = trained(family)
     for folder in [config.parent for config in matching(STORED, "*/generation_config.json")]:
+        if folder.name in TRANSLATORS:  # READER gives a model no target
+            continue
         cli("push", folder, f"old-{folder.name}")
         sources[f"me/old-{folder.name}"] = folder
     cli("push", "model:french", "french")

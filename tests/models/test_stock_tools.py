@@ -54,7 +54,7 @@ def test_a_saved_model_gives_the_same_logits_in_a_new_process(trained, corpus, t
         )
     models = {str(folder): hf_lm_course.load(folder) for folder in folders}
     heads = {
-        folder: "AutoModelForCausalLM" if loaded.kind == "causal" else "AutoModelForMaskedLM"
+        folder: "AutoModelForCausalLM" if loaded.is_causal else "AutoModelForMaskedLM"
         for folder, loaded in models.items()
     }
     found = json.loads(
