@@ -21,7 +21,7 @@ markdown_extensions:
 nav:
   - Home: index.md
   - Train: [own-text.md, translation.md, post-training.md]
-  - Compare: [comparing.md, experiments.md, parts.md]
+  - Compare: [comparing.md, experiments.md, limits.md, parts.md]
   - Apply: [annotating.md, applications.md, psycholinguistics.md, engineering.md, other-tools.md]
   - Publish: [hub.md, demo.md]
   - Course:
