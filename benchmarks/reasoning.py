@@ -11,7 +11,7 @@ import hf_lm_course
 WRITINGS = ["sample:sums", "sample:sums-reversed", "sample:sums-steps"]
 SHORT_STEPS = 250
 LONG_STEPS = 600
-SAMPLES = 16
+SAMPLES = 8
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--seeds", type=int, default=3)
@@ -39,8 +39,8 @@ def report(name: str, writing: str, models: list[str | Path]) -> None:
     print(f"{name}: " + "; ".join(f"{what} {spread(shares, '.1%')}" for what, shares in figures.items()), flush=True)
 
 
-for steps in (SHORT_STEPS, LONG_STEPS):
-    for writing in WRITINGS:
+for steps, writings in [(SHORT_STEPS, WRITINGS), (LONG_STEPS, WRITINGS[:2])]:
+    for writing in writings:
         report(f"{writing}, {steps} steps", writing, [trained(writing, steps, seed) for seed in seeds])
 
 runs = [
