@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from peft import PeftModel
 
 BASE_RECORD = "base_model.json"  # beside PEFT's own files: the hash of the weights that the adapter changes
+PACKAGED_NAME = "packaged"  # in that record, a name such as model:french, whose folder differs on each machine
 # The config of the adapted model, with a classifier's labels for instance. Named config.json, it would make
 # transformers look for a whole model's weights. Some stored adapters have it under that name.
 TASK_CONFIGS = ("task_config.json", "config.json")
@@ -32,7 +33,7 @@ def task_config_of(adapter: str) -> Path | None:
 
 def base_of(adapter: str) -> str:
     """The folder or the Hub id of the model that an adapter changes."""
-    base = base_of_adapter(Path(adapter))
+    base = read_json(Path(adapter, BASE_RECORD)).get(PACKAGED_NAME) or base_of_adapter(Path(adapter))
     if not base or _goes_round(adapter):
         raise UserError(
             "{adapter} is an adapter that does not say of which model. Write that model's folder as "

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from rank_bm25 import BM25Plus
+from torch import Tensor
 
 from ..common.arrays import Scores
 from ..corpus.documents import cut
@@ -17,7 +19,7 @@ from .loading import LanguageModel
 LONGEST_PASSAGE = 3000  # characters. A longer document is cut
 PIECE = 1000
 STEM = 6  # letters: a crude stem, which serves many languages
-FEWEST_TO_CENTRE = 10
+FEWEST_TO_WHITEN = 10
 
 
 @dataclass
@@ -46,18 +48,33 @@ class WordMatcher:
         return np.where(scores > 0, scores, -np.inf)
 
 
+def whitening(vectors: Tensor) -> tuple[Tensor, Tensor]:
+    """A centre and a matrix, such that (vectors - centre) @ matrix varies about as much in every direction.
+
+    A model that was not trained for search gives all texts a common part, and a few directions that drown the others.
+    Su et al. 2021. Adding the mean variance keeps the faintest directions, which are noise, from growing too much.
+    """
+    variances, directions = torch.linalg.eigh(vectors.T.cov())
+    return vectors.mean(0), directions / (variances.clamp(min=0) + variances.mean() + 1e-12).sqrt()
+
+
 class VectorMatcher:
-    """The cosine. A model that was not trained for search gives all texts a common part, which is taken away first."""
+    """The cosine of two texts' vectors."""
 
     def __init__(self, passages: Sequence[str], loaded: LanguageModel, batch_size: int) -> None:
         self.loaded = loaded
         vectors = text_vectors(loaded, passages, batch_size)
-        is_centred = len(passages) >= FEWEST_TO_CENTRE and sentence_encoder_of(loaded) is None
-        self.centre = vectors.mean(0) if is_centred else 0
-        self.directions = F.normalize(vectors - self.centre)
+        if len(passages) >= FEWEST_TO_WHITEN and sentence_encoder_of(loaded) is None:
+            self.centre, self.matrix = whitening(vectors)
+        else:
+            self.centre, self.matrix = torch.zeros(vectors.shape[1]), torch.eye(vectors.shape[1])
+        self.directions = self.directions_of(vectors)
+
+    def directions_of(self, vectors: Tensor) -> Tensor:
+        return F.normalize((vectors - self.centre) @ self.matrix)
 
     def scores(self, query: str) -> Scores:
-        [direction] = F.normalize(text_vectors(self.loaded, [query]) - self.centre)
+        [direction] = self.directions_of(text_vectors(self.loaded, [query]))
         return (self.directions @ direction).numpy()
 
 

@@ -1,5 +1,7 @@
 """What the Hub and the stock tools expect of a model: its card's metadata, its ids, its heads and its adapter."""
 
+import json
+
 import pytest
 import torch
 import transformers
@@ -112,3 +114,21 @@ def test_an_adapter_opens_with_the_stock_classes(trained, tmp_path, family, task
 def test_a_missing_library_is_not_called_a_damaged_file(tmp_path):
     with pytest.raises(UserError, match="library that is missing.*sentencepiece"), loading.reading(tmp_path):
         raise ImportError("\nIt requires the sentencepiece library.")
+
+
+def test_an_adapter_of_model_french_opens_with_the_stock_class_and_on_another_machine(tmp_path):
+    hf_lm_course.finetune(
+        "model:french",
+        write(tmp_path, "a.tsv", PAIRED),
+        task="complete",
+        valid="none",
+        lora=True,
+        steps=2,
+        out=tmp_path / "out",
+    )
+    adapter = tmp_path / "out" / "adapter"
+    ids = torch.tensor([[2, 9, 8]])
+    expected = transformers.AutoModelForCausalLM.from_pretrained(adapter)(ids).logits
+    config = json.loads((adapter / "adapter_config.json").read_text(encoding="utf-8"))
+    write(adapter, "adapter_config.json", json.dumps(config | {"base_model_name_or_path": str(tmp_path / "elsewhere")}))
+    torch.testing.assert_close(hf_lm_course.load(adapter, device="cpu").model(ids).logits, expected, atol=1e-3, rtol=0)

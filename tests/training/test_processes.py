@@ -14,7 +14,7 @@ import torch
 
 from hf_lm_course import train
 from hf_lm_course.training.run import read_metrics
-from tests.support.helpers import PAIRS, ROOT, TRANSLATORS, assert_same_weights, run_python, write
+from tests.support.helpers import PAIRS, ROOT, SENTENCES, TRANSLATORS, assert_same_weights, run_python, write
 
 SETTINGS = {"hidden_size": 32, "batch_size": 6}
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="the processes meet on Linux's loopback interface")
@@ -134,3 +134,32 @@ print("torch" in sys.modules, os.environ.get("KMP_BLOCKTIME"), ascii(input()))
     assert b"False 0 '\\xe9'" in run("é".encode("utf-8-sig")).stdout
     assert b"False None 'e'" in run(b"e", OMP_WAIT_POLICY="ACTIVE").stdout
     assert b"The standard input is not UTF-8" in run("été".encode("cp1252")).stderr
+
+
+@pytest.mark.slow
+@on_linux
+@pytest.mark.parametrize("task", ["prefer", "reward"])
+def test_post_training_in_two_processes_ends_where_one_does(trained, cli, tmp_path, task):
+    rows = "".join(f"{text.split()[0]} {text.split()[1]};dort.;mange.\n" for text in SENTENCES[:7])
+    data = write(tmp_path, "a.csv", f"prompt;chosen;rejected\n{rows}")
+    arguments = [
+        "finetune",
+        trained("causal"),
+        data,
+        "--task",
+        task,
+        "--valid",
+        "none",
+        "--steps",
+        4,
+        "--device",
+        "cpu",
+    ]
+    arguments += ["--set", "batch_size=3"]
+    if task == "reward":
+        file = write(tmp_path, "mine.py", "def length(prompt, completion, **columns):\n    return len(completion)\n")
+        arguments += ["--reward", f"{file}:length"]
+    cli(*arguments, "--out", tmp_path / "one")
+    command = [*two_processes(), "-m", "hf_lm_course", *arguments, "--out", tmp_path / "two"]
+    run_python(*command, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
+    assert_same_weights(tmp_path / "one", tmp_path / "two", 1e-3)

@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 from ...common.errors import UserError
 from ...common.json_values import to_json
 from ...common.locations import is_packaged
-from ...inference.adapters import BASE_RECORD, TASK_CONFIGS
+from ...inference.adapters import BASE_RECORD, PACKAGED_NAME, TASK_CONFIGS
 from ...inference.capabilities import shape_of
 from ...inference.integrity import WEIGHTS_HASH, weights_fingerprint
 from ...inference.loading import LanguageModel
@@ -57,14 +57,17 @@ def _layer_of(model: PreTrainedModel, weight: str) -> str:
 def save_adapter(adapted: "PeftModel", base: LanguageModel, head: str, scratch: Path) -> None:
     """The adapter alone, with the config and the tokenizer that the task has changed."""
     folder = scratch / ADAPTER_FOLDER
-    location = base.name if is_packaged(base.name) or os.path.isdir(base.name) else base.model.name_or_path
+    record = {WEIGHTS_HASH: weights_fingerprint(base.model)}
+    location = base.name if os.path.isdir(base.name) else base.model.name_or_path
+    if is_packaged(base.name):
+        record[PACKAGED_NAME] = base.name
     adapted.active_peft_config.base_model_name_or_path = (
         os.path.abspath(location) if os.path.isdir(location) else location
     )
     adapted.active_peft_config.task_type = PEFT_TASKS[head]  # from which AutoPeftModel chooses its class
     adapted.save_pretrained(str(folder), save_embedding_layers=False)
     (folder / "README.md").unlink()  # PEFT's blank form
-    write_text(folder / BASE_RECORD, to_json({WEIGHTS_HASH: weights_fingerprint(base.model)}))
+    write_text(folder / BASE_RECORD, to_json(record))
     config = copy.deepcopy(adapted.config)
     config.architectures = [type(adapted.get_base_model()).__name__]
     config.to_json_file(folder / TASK_CONFIGS[0])
