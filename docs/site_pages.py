@@ -53,7 +53,7 @@ def on_page_markdown(markdown: str, **_: object) -> str:
 
 
 def chapter(name: str, language: Language) -> str:
-    """Exercises stay unsolved. Every other cell gets its output, if the chapter has been run since it last changed."""
+    """Exercises stay unsolved, and no cell shows their answers. Others get their outputs, if they have been run."""
     outputs = {}
     already_run = ALREADY_RUN / language / f"{name}.ipynb"
     if already_run.exists():
@@ -62,6 +62,8 @@ def chapter(name: str, language: Language) -> str:
     for cell in CHAPTERS[name].notebook(language).cells:
         if cell.cell_type == "markdown":
             parts.append(CODE_OR_FORMULA.sub(_as_mathml, cell.source))
+        elif "after=" in cell.source:
+            parts.append(as_markdown(cell))
         else:
             parts += [as_markdown(cell), *map(_shown, outputs.get(cell.source, []))]
     return "\n\n".join(parts)

@@ -25,6 +25,7 @@ _PUBLIC = {
     "evaluation.evaluate": ["evaluate"],
     "evaluation.pairs": ["pairs"],
     "evaluation.word_vectors": ["analogies", "word_ratings"],
+    "exercises.exercise": ["exercise"],
     "explain.attention": ["attention"],
     "explain.bias": ["probe_bias"],
     "explain.decoding": ["beam_tree", "next_tokens"],

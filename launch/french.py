@@ -16,7 +16,7 @@ from transformers import AutoTokenizer, PreTrainedTokenizerBase
 import hf_lm_course
 from hf_lm_course.common.locations import PRETRAINED
 from hf_lm_course.corpus import read_corpus
-from hf_lm_course.formats.folder import model_card
+from hf_lm_course.formats.folder import Card, model_card
 from hf_lm_course.options import CorpusOptions
 from hf_lm_course.tasks.pretraining.card_samples import card_samples
 
@@ -78,7 +78,8 @@ def pack(run: Path, folder: Path) -> None:
     introduce_the_line_break(weights, AutoTokenizer.from_pretrained(run))
     weights = {name: tensor.half() for name, tensor in weights.items()}
     (folder / "model.safetensors").write_bytes(save(weights, metadata={"format": "pt"}))
-    (folder / "chat_template.jinja").write_bytes((run / "chat_template.jinja").read_bytes())
+    for name in ("chat_template.jinja", "provenance.json"):
+        (folder / name).write_bytes((run / name).read_bytes())
     for name in ("config.json", "generation_config.json", "tokenizer_config.json", "tokenizer.json"):
         content = json.loads((run / name).read_bytes())
         content.pop("auto_map", None)
@@ -107,7 +108,7 @@ def write_card(run: Path, folder: Path) -> None:
         **card_samples(loaded, corpus),
         "Settings": {"preset": "base", "vocab_size": VOCABULARY, **SETTINGS},
     }
-    card = model_card(loaded, "model:french, trained on French novels of 1840 to 1920", sections, curve=False)
+    card = model_card(loaded, Card("model:french, trained on French novels of 1840 to 1920", sections))
     (folder / "README.md").write_bytes(card.encode())
 
 

@@ -17,7 +17,9 @@ from ..common.locations import Location, public_name
 from ..common.results import Result
 from ..common.terminal import progress_bar
 from ..corpus import Source, read_corpus
+from ..corpus.sketch import Sketch
 from ..formats.folder import Card, write_model
+from ..formats.provenance import Provenance
 from ..inference.causal_scores import OPEN_WINDOW, causal_log_probs
 from ..inference.loading import LanguageModel, ModelSource, load_model
 from ..language import Message
@@ -108,6 +110,7 @@ def mix(models: Sequence[ModelSource], *, valid: Source, out: Location, options:
         model = MixtureForCausalLM.from_members(config, [member.model for member in members])
         origin = f"a mixture of {' and '.join(map(public_name, names))}, whose licences apply"
         write_model(LanguageModel(model, tokenizer), scratch, Card(origin, _sections(result, corpus.name)))
+        Provenance(tuned_on=Sketch.of(corpus)).with_those_of(names).write(scratch)
     return result
 
 

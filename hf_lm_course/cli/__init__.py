@@ -116,6 +116,8 @@ def _run(arguments: list[str]) -> None:
         _require_utf8(argument)
     plugins, arguments = _take_plugins(arguments)
     command, bound, _ = app.parse_args(arguments)
+    if "plugin" in bound.signature.parameters:  # the course needs the files themselves, and not only their effects
+        bound.arguments["plugin"] = plugins
     threads = None
     for value in bound.arguments.values():
         if isinstance(value, LoadOptions):

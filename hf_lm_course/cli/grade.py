@@ -5,20 +5,23 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
-from .shared import Json, Overwrite, print_json, print_table
+from .shared import Json, Overwrite, Plugins, print_json, print_table
 
 
 def grade(
-    folder: Annotated[Path, Parameter(help="It holds the notebooks, or a folder of them for each student.")],
+    folder: Annotated[Path, Parameter(help="Moodle's archive, or a folder of notebooks or of students' folders.")],
     /,
     *,
-    out: Annotated[Path, Parameter(help="The table of marks, as .csv, .tsv or .xlsx.")] = Path("marks.csv"),
+    out: Annotated[Path, Parameter(help="The marks: .xlsx has a row for each student, .csv for each notebook.")] = Path(
+        "marks.csv"
+    ),
     timeout: Annotated[float, Parameter(help="The seconds that each notebook may take.")] = 120,
+    plugin: Plugins = (),
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Mark students' notebooks. This runs their code with your rights, in no sandbox."""
-    result = hf_lm_course.grade(folder, out=out, timeout=timeout, overwrite=overwrite)
+    result = hf_lm_course.grade(folder, out=out, timeout=timeout, plugin=plugin, overwrite=overwrite)
     if json:
         print_json(result)
         return

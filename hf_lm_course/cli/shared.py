@@ -21,6 +21,7 @@ Target = Annotated[list[Path] | None, Parameter(help="For pairs in two line-alig
 ValidTarget = Annotated[Path | None, Parameter(help="The targets of --valid, line by line.")]
 TestTarget = Annotated[Path | None, Parameter(help="The targets of --test, line by line.")]
 Json = Annotated[bool, Parameter(help="Print the result as one JSON value.")]
+Plugins = Annotated[tuple[Path, ...], Parameter(help="A Python file of your own exercises.", negative=())]
 Overwrite = Annotated[bool, Parameter(help="Replace what is already there.")]
 Public = Annotated[bool, Parameter(help="Let the repository be public.")]
 Private = Annotated[bool, Parameter(help="Keep the repository private, as it is by default.")]

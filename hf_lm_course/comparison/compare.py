@@ -9,6 +9,7 @@ from ..common.json_values import Json
 from ..common.locations import Location
 from ..corpus import PairSource, ParallelCorpus, Source
 from ..families import FAMILIES
+from ..formats.provenance import provenance_of
 from ..language import Message
 from ..machine.effects import with_threads_and_plugins
 from ..options import CompareOptions, field_types, takes_options
@@ -17,6 +18,7 @@ from ..storage.swap import replacing_files
 from ..tasks.earlier_runs import as_begun, split_seed
 from ..tasks.pretraining.documents import Given, read_documents, read_test, split_documents
 from ..training.workspace import open_workspace, read_record
+from .leaks import Exam
 from .plan import Entry, needs_pairs, plan
 from .report import write_reports
 from .runs import DIVERGED, Comparison, Texts, reused_tokenizers
@@ -75,17 +77,29 @@ def compare(
 
         comparison = Comparison(workspace, options, Texts(training, held_out, judged_on), record)
         comparison.begin(entries)
-        judged_on_corpus = trains and valid is None and test is None
-        rows = Ranking()
-        for entry in entries:
-            row = _summarise(entry, comparison.results(entry))
-            if judged_on_corpus and not entry.runs:  # the blocks are held out from the new models only
-                row.add_note(Message("may have trained on this text: give --test"))
-            rows.append(row)
+        is_split_off = trains and valid is None and test is None  # and so held out from the new models only
+        rows = _rows(comparison, entries, Exam(judged_on), is_split_off)
         rows.sort(key=_rank)
         note_the_noise(rows)
         with replacing_files(workspace.folder, keep=[COMPARISON_RECORD, *comparison.started]) as scratch:
             write_reports(scratch, rows, training.name, judged_on)
+    return rows
+
+
+def _rows(comparison: Comparison, entries: list[Entry], exam: Exam, is_split_off: bool) -> Ranking:
+    rows = Ranking()
+    for entry in entries:
+        row = _summarise(entry, comparison.results(entry))
+        is_new = bool(entry.runs)
+        if not (is_new and is_split_off):
+            exam.unrank_if_read(row)
+        if not is_new:
+            row.train_seconds = provenance_of(row.path).train_seconds
+            if exam.has_tuned(row.path):
+                row.add_note(Message("was tuned on this text"))
+            if is_split_off and row.bits_per_byte is not None:
+                row.add_note(Message("may have trained on this text: give --test"))
+        rows.append(row)
     return rows
 
 

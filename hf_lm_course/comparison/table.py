@@ -40,6 +40,11 @@ class Contender(Result):
     def add_note(self, note: Message) -> None:
         self.note = joined([self.note, note], "; ")
 
+    def unrank(self, why: Message) -> None:
+        self.bits_per_byte = self.spread = self.perplexity = self.pseudo_perplexity = self.bleu = self.chrf = None
+        self.bleu_by_length = {}
+        self.add_note(why)
+
     def shown(self) -> dict[str, object]:
         """The cells of the table that people read, in a terminal or in a picture."""
         notes = [self.note, Message("lossy tokenizer") if self.lossy else ""]

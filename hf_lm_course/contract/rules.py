@@ -97,6 +97,10 @@ def padding_changes_nothing(model: PreTrainedModel) -> str:
     )
 
 
+def _padding_id(model: PreTrainedModel) -> int:
+    return getattr(model.config, "pad_token_id", None) or 0
+
+
 def _require_the_same_when_padded(model: PreTrainedModel, side: str) -> None:
     texts = random_texts(model)
     real = torch.ones_like(texts)
@@ -104,7 +108,7 @@ def _require_the_same_when_padded(model: PreTrainedModel, side: str) -> None:
     short = slice(0, (length + 1) // 2) if side == "right" else slice(length // 2, length)
     real[0] = F.pad(real[0, short], (short.start, length - short.stop))
     alone = inputs_for(model, texts[:1, short])
-    padded = inputs_for(model, texts.masked_fill(real == 0, model.config.pad_token_id or 0), real)
+    padded = inputs_for(model, texts.masked_fill(real == 0, _padding_id(model)), real)
     takes_positions = "position_ids" in inspect.signature(model.forward).parameters
     if side == "left" and takes_positions and not isinstance(model, CourseModel):  # as `generate` would
         padded["position_ids"] = (real.cumsum(1) - 1).clamp(min=0)
@@ -133,7 +137,7 @@ def _require_the_same_when_the_source_is_padded(model: PreTrainedModel, side: st
     source = inputs["input_ids"]
     padding = (0, 2) if side == "right" else (2, 0)
     padded = {
-        "input_ids": F.pad(source, padding, value=model.config.pad_token_id or 0),
+        "input_ids": F.pad(source, padding, value=_padding_id(model)),
         "attention_mask": F.pad(torch.ones_like(source), padding),
     }
     expected = predictions(model, **inputs)

@@ -11,17 +11,14 @@ from torch import Tensor
 from .exercise import Arguments, exercise, random_tensor
 
 
-def _batch(size: int) -> list[int]:
-    """The largest cases have a leading dimension, as they will in a real model."""
-    return [2] if size > 4 else []
+def _queries_and_keys(rng: random.Random, size: int) -> Arguments:
+    """In the larger cases there are fewer queries than keys, as with a cache."""
+    width = rng.randint(3, 4)
+    queries = size + 1 if size < 3 else 2
+    return random_tensor(rng, queries, width), random_tensor(rng, size + 1, width)
 
 
-def _length(size: int) -> int:
-    """A batch's texts are short, so that a failing case can still be read."""
-    return 2 if _batch(size) else size + 1
-
-
-@exercise(lambda rng, size: tuple(random_tensor(rng, 2, *_batch(size), _length(size), rng.randint(3, 4))))
+@exercise(_queries_and_keys, batched=True, differentiable=True)
 def attention_scores(queries: Tensor, keys: Tensor) -> Tensor:
     width = queries.shape[-1]
     return queries @ keys.mT / math.sqrt(width)
@@ -51,7 +48,7 @@ def _(queries: Tensor, keys: Tensor) -> Tensor:
     "It works for one text, but not for a batch. .T reverses all the axes, and .mT only the last two."
 )
 def _(queries: Tensor, keys: Tensor) -> Tensor:
-    return queries @ keys.transpose(0, -1) / math.sqrt(queries.shape[-1])
+    return queries @ keys.permute(*reversed(range(keys.ndim))) / math.sqrt(queries.shape[-1])
 
 
 @exercise(lambda rng, size: (rng.randint(size + 1, 2 * size),))
@@ -76,12 +73,11 @@ def _(length: int) -> Tensor:
 
 
 def _scores_values_and_mask(rng: random.Random, size: int) -> Arguments:
-    length = _length(size)
-    scores = random_tensor(rng, *_batch(size), length, length)
-    return scores, random_tensor(rng, *_batch(size), length, 2), causal_mask.solution(length)
+    length = size + 1
+    return random_tensor(rng, length, length), random_tensor(rng, length, 2), causal_mask.solution(length)
 
 
-@exercise(_scores_values_and_mask)
+@exercise(_scores_values_and_mask, batched=True, differentiable=True, ready_made=["scaled_dot_product_attention"])
 def attend(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     weights = scores.masked_fill(~mask, -math.inf).softmax(dim=-1)
     return weights @ values
@@ -117,6 +113,20 @@ def _(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     return scores.masked_fill(~mask, -math.inf).softmax(dim=-1)
 
 
+attend.edge_case(
+    "Use the mask that you are given: it may hide other places than the future, such as padding.",
+    torch.zeros(2, 2),
+    torch.eye(2),
+    torch.tensor([[True, True], [False, True]]),
+)
+attend.edge_case(
+    "Scores may be very large or very small. Hide with -math.inf, and let .softmax guard against overflow.",
+    torch.tensor([[-2e3, 0.0], [1e3, 999.0]]),
+    torch.eye(2),
+    causal_mask.solution(2),
+)
+
+
 @exercise(lambda rng, size: (rng.randint(1, 3 * size), 2 * size, rng.choice([100, 10_000])))
 def sinusoid(position: int, width: int, base: float) -> list[float]:
     vector = []
@@ -137,7 +147,7 @@ def _(position: int, width: int, base: float) -> list[float]:
     return [waves[channel % 2](position / base ** (channel / width)) for channel in range(width)]
 
 
-@exercise(lambda rng, size: tuple(random_tensor(rng, 3, *_batch(size), size)))
+@exercise(lambda rng, size: tuple(random_tensor(rng, 3, size)), batched=True, differentiable=True)
 def rope(a: Tensor, b: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
     turned_a = a * angles.cos() - b * angles.sin()
     turned_b = a * angles.sin() + b * angles.cos()
@@ -155,7 +165,20 @@ def _(a: Tensor, b: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
     return a, a * angles.sin() + b * angles.cos()
 
 
-@exercise(lambda rng, size: (random_tensor(rng, *_batch(size), size, size + 1),))
+rope.edge_case(
+    "Several heads share one row of angles. Plain * and + repeat it for them, by broadcasting.",
+    torch.eye(2),
+    torch.ones(2, 2),
+    torch.tensor([[0.5, 1.0]]),
+)
+
+
+@exercise(
+    lambda rng, size: (random_tensor(rng, size, size + 1),),
+    batched=True,
+    differentiable=True,
+    ready_made=["layer_norm", "group_norm", "instance_norm"],
+)
 def layer_norm(x: Tensor) -> Tensor:
     mean = x.mean(dim=-1, keepdim=True)
     variance = ((x - mean) ** 2).mean(dim=-1, keepdim=True)
@@ -172,6 +195,12 @@ def _(x: Tensor) -> Tensor:
 @layer_norm.mistake("You pooled all the tokens, so each would learn of the later ones. Use dim=-1, keepdim=True.")
 def _(x: Tensor) -> Tensor:
     return layer_norm.solution(x.flatten()).reshape(x.shape)
+
+
+layer_norm.edge_case(
+    "When all the numbers are equal, the variance is 0. Add 1e-5 to it, inside the square root.",
+    torch.tensor([[1.0, 1.0], [0.0, 0.002]]),
+)
 
 
 @dataclass(repr=False)
@@ -192,7 +221,7 @@ def _input_and_layers(rng: random.Random, size: int) -> Arguments:
     return (random_tensor(rng, size), *(Affine(rng.randint(2, 3), rng.randint(1, 2)) for _ in range(3)))
 
 
-@exercise(_input_and_layers)
+@exercise(_input_and_layers, batched=True, differentiable=True)
 def pre_norm_block(x: Tensor, attention: Callable, mlp: Callable, norm: Callable) -> Tensor:
     x = x + attention(norm(x))
     x = x + mlp(norm(x))

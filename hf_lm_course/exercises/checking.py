@@ -1,31 +1,26 @@
-"""Run a student's function on fresh inputs, and tell her about the smallest that it gets wrong."""
+"""Run a student's answer on fresh inputs, and tell her about the smallest that it gets wrong."""
 
-import copy
+import ast
 import html
 import inspect
-import io
-import math
 import random
-from contextlib import redirect_stdout, suppress
+import sys
+import textwrap
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from ..common.errors import UserError, did_you_mean
-from ..language import Message, say
-from .exercise import Arguments, Exercise, Function
-
-LARGEST_SIZE = 6
-CASES_OF_EACH_SIZE = 20
-TOLERANCE = 1e-4
-
-RAISED = Message("Your function raised an error. Paste this call into a new cell to see at which line.")
-NO_RETURN = Message("Your function returns nothing: is a `return` missing?")
-NOT_A_TENSOR = Message("The result must be a PyTorch tensor.")
-BY_HAND = Message("Work this case out by hand, and compare each step with your code.")
+from ..common.locations import Location
+from ..language import say
+from ..machine.devices import seeded
+from ..machine.plugins import import_plugin
+from .exercise import EXERCISES, Arguments, Exercise, Function, Trial
+from .faults import Cases, Fault, faults
+from .results import run
 
 
 @dataclass(repr=False)
@@ -45,10 +40,13 @@ class Verdict:
         return f'<pre style="{style}">{html.escape(repr(self))}</pre>'
 
 
-def check(function: Function, seed: int | None = None) -> Verdict:
-    """Try a function against the exercise of the same name. Without a seed, the inputs are new at each call."""
-    from . import EXERCISES
+def check(function: Function, seed: int | None = None, plugin: Location | None = None) -> Verdict:
+    """Try a function or a class against the exercise of the same name, which a teacher's `plugin` may define.
 
+    Without a seed, the inputs are new at each call.
+    """
+    if plugin:
+        import_plugin(str(plugin))
     name = getattr(function, "__name__", str(function))
     if name not in EXERCISES:
         raise UserError(
@@ -61,116 +59,91 @@ def check(function: Function, seed: int | None = None) -> Verdict:
 
 def solved(*functions: Function) -> bool:
     """Whether all these pass. If not, it prints those that a cell is waiting for."""
-    waiting = [function.__name__ for function in functions if not check(function)]
-    if waiting:
+    if waiting := failing(functions):
         print(
-            say(
-                "This cell uses your own code. Come back to it once these pass their checks: {names}.",
-                names=", ".join(waiting),
-            )
+            say("This cell uses your own code. Come back to it once these pass their checks: {names}.", names=waiting)
         )
     return not waiting
 
 
-def judge(exercise: Exercise, function: Function, seed: int | None) -> Verdict:
-    cases = _cases(exercise, random.Random(seed))
-    for case in cases:
-        expected = exercise.solution(*case)
-        got = _outcome(function, case)
-        if isinstance(got, NotImplementedError):
-            return Verdict(
-                False,
-                say(
-                    "{name} is not written yet. Replace `raise NotImplementedError` with your code, and run the cell "
-                    "again.",
-                    name=exercise.name,
-                ),
-            )
-        if not same(got, expected):
-            with suppress(Exception):  # once more, so that she sees what her function prints for this case alone
-                function(*copy.deepcopy(case))
-            advice = _usual_mistake(exercise, function, cases) or _general_advice(got, expected)
+def failing(functions: Iterable[Function]) -> str:
+    """The names of those that do not pass, or nothing."""
+    return ", ".join(function.__name__ for function in functions if not check(function))
+
+
+def judge(exercise: Exercise, answer: Function, seed: int | None) -> Verdict:
+    name = exercise.name
+    cases = Cases.of(exercise, random.Random(seed))
+    with seeded(0):  # so that a check changes none of the notebook's own random numbers
+        fault = next(faults(exercise, answer, cases), None)
+        if fault is None:
+            return Verdict(True, say("{name} is right on {count} fresh cases.", name=name, count=len(cases.all)))
+        if helper := _failing_helper(exercise, answer, seed):
             message = say(
-                "{name} is not right yet. The smallest case that fails:\n{inputs}\nExpected: {expected}\nGot: "
-                "{got}\n{advice}",
-                name=exercise.name,
-                inputs=_describe(exercise, case),
-                expected=repr(expected),
-                got=repr(got),
-                advice=advice,
+                "{name} rests on {helper}, which does not pass its own check. Start there.", name=name, helper=helper
             )
-            return Verdict(False, message)
-    return Verdict(True, say("{name} is right on {count} fresh cases.", name=exercise.name, count=len(cases)))
+        elif isinstance(fault.got, NotImplementedError):
+            message = say(
+                "{name} is not written yet. Replace `raise NotImplementedError` with your code, and run the cell "
+                "again.",
+                name=name,
+            )
+        else:
+            with suppress(Exception):  # once more, so that she sees what her code prints for this case alone
+                list(run(exercise, answer, fault.case))
+            message = _explain(exercise, fault)
+    return Verdict(False, message)
 
 
-def same(got: object, expected: object) -> bool:
-    """Equal but for rounding. A tuple may stand for a list, and a tensor of one number for that number."""
-    if isinstance(expected, Tensor):
-        if not isinstance(got, Tensor) or got.shape != expected.shape:
-            return False
-        if (got.dtype == torch.bool) != (expected.dtype == torch.bool):
-            return False
-        return torch.allclose(got.double(), expected.double(), rtol=TOLERANCE, atol=TOLERANCE)
-    if isinstance(got, Tensor | np.ndarray):
-        got = got.tolist()
-    if isinstance(expected, float):
-        return isinstance(got, Real) and math.isclose(got, expected, rel_tol=TOLERANCE, abs_tol=1e-6)
-    if isinstance(expected, dict):
-        return isinstance(got, dict) and dict(got) == expected
-    if isinstance(expected, list | tuple):
-        return isinstance(got, list | tuple) and len(got) == len(expected) and all(map(same, got, expected))
-    return got == expected
-
-
-def _cases(exercise: Exercise, rng: random.Random) -> list[Arguments]:
-    """From the smallest to the largest."""
-    cases = []
-    for size in range(1, LARGEST_SIZE + 1):
-        cases += [exercise.make_case(rng, size) for _ in range(CASES_OF_EACH_SIZE)]
-    return cases
-
-
-def _outcome(function: Function, case: Arguments) -> object:
-    """The result, or the error. The function gets a copy of the inputs, since it may change them."""
-    try:
-        with redirect_stdout(io.StringIO()):
-            return function(*copy.deepcopy(case))
-    except Exception as error:
-        return error
-
-
-def _usual_mistake(exercise: Exercise, function: Function, cases: list[Arguments]) -> Message | None:
-    """A mistake is named only if it explains every one of the student's results."""
-    outcomes = [_outcome(function, case) for case in cases]
-    for mistake in exercise.mistakes:
-        wrong_outcomes = (_outcome(mistake.function, case) for case in cases)
-        if all(map(_alike, outcomes, wrong_outcomes)):
-            return mistake.advice
+def _failing_helper(exercise: Exercise, answer: Function, seed: int | None) -> str | None:
+    """An earlier step of hers, which this one needs."""
+    her_names = getattr(answer, "__globals__", None) or vars(sys.modules.get(answer.__module__, sys))
+    for helper in exercise.helpers:
+        hers = her_names.get(helper.name, helper.solution)
+        if hers is not helper.solution and any(faults(helper, hers, Cases.of(helper, random.Random(seed)))):
+            return helper.name
     return None
 
 
-def _alike(got: object, wrong: object) -> bool:
-    if isinstance(wrong, Exception):
-        return type(got) is type(wrong)
-    if isinstance(got, Tensor) and isinstance(wrong, Tensor):
-        return same(got.nan_to_num(), wrong.nan_to_num())
-    return same(got, wrong)
+def _explain(exercise: Exercise, fault: Fault) -> str:
+    if fault.expected is None and fault.got is None:
+        return say("{name} is not right yet. {advice}", name=exercise.name, advice=fault.advice)
+    label = f"[{fault.label}] " if fault.label else ""
+    return say(
+        "{name} is not right yet. The smallest case that fails:\n{inputs}\nExpected: {expected}\nGot: {got}\n{advice}",
+        name=exercise.name,
+        inputs=_as_code(exercise, fault.case),
+        expected=f"{label}{fault.expected!r}",
+        got=f"{label}{fault.got!r}",
+        advice=fault.advice,
+    )
 
 
-def _general_advice(got: object, expected: object) -> Message:
-    if isinstance(got, Exception):
-        return RAISED
-    if got is None:
-        return NO_RETURN
-    if isinstance(expected, Tensor) and not isinstance(got, Tensor):
-        return NOT_A_TENSOR
-    return BY_HAND
-
-
-def _describe(exercise: Exercise, case: Arguments) -> str:
+def _as_code(exercise: Exercise, case: Arguments) -> str:
     """The call, ready to paste into a cell."""
-    lines = [f"{exercise.name}("]
-    for name, value in zip(inspect.signature(exercise.solution).parameters, case, strict=True):
-        spelt = f"torch.tensor({value.tolist()})" if isinstance(value, Tensor) else repr(value)
-        lines.append(f"    {name}={spelt},")
-    return "\n".join([*lines, ")"])
+    arguments = [f"    {name}={_spelt(value)}," for name, value in zip(exercise.parameters, case, strict=False)]
+    if exercise.trial is None:
+        return "\n".join([f"{exercise.name}(", *arguments, ")"])
+    opening = f"dict({exercise.trial.__name__}("
+    return "\n".join([_trial_code(exercise.trial), opening, f"    {exercise.name},", *arguments, "))"])
+
+
+def _trial_code(trial: Trial) -> str:
+    """With an import of what it names, and without its annotations."""
+    source = inspect.getsource(trial)
+    body = source.partition(":\n")[2]
+    parameters = list(inspect.signature(trial).parameters)
+    named = {node.id for node in ast.walk(ast.parse(textwrap.dedent(body))) if isinstance(node, ast.Name)}
+    needed = sorted((named & trial.__globals__.keys()) - {*parameters, *trial.__code__.co_varnames})
+    imports = f"from {trial.__module__} import {', '.join(needed)}\n" if needed else ""
+    return f"{imports}def {trial.__name__}({', '.join(parameters)}):\n{body}"
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, Tensor):
+        return f"torch.tensor({value.tolist()})"
+    if isinstance(value, np.ndarray):
+        return f"np.array({value.tolist()})"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_spelt, value))}]"
+    return repr(value)

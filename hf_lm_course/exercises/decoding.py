@@ -41,6 +41,13 @@ def _(probabilities: Tensor, temperature: float) -> Tensor:
     return probabilities.log() / temperature
 
 
+with_temperature.edge_case(
+    "At a low temperature, every power rounds to 0. Divide the logits, and let .softmax do the rest.",
+    torch.tensor([0.3, 0.3, 0.4]),
+    0.001,
+)
+
+
 @exercise(lambda rng, size: (_distribution(rng, size), rng.randint(1, size)))
 def top_k(probabilities: Tensor, k: int) -> Tensor:
     kept = torch.zeros_like(probabilities)
@@ -103,6 +110,13 @@ def _(probabilities: Tensor, p: float) -> Tensor:
 @top_p.mistake("A total of exactly p is enough: compare with >=, not with >.")
 def _(probabilities: Tensor, p: float) -> Tensor:
     return top_p.solution(probabilities, p + 0.0001)
+
+
+top_p.edge_case(
+    "After top-k, some probabilities are 0 already. They must stay 0, and cause no error.",
+    torch.tensor([0.0, 0.75, 0.0, 0.25]),
+    0.9,
+)
 
 
 def _beams_and_model(rng: random.Random, size: int) -> Arguments:

@@ -5,25 +5,38 @@ import random
 import torch
 from torch import Tensor
 
+from ..language import Message
 from .exercise import Arguments, exercise, random_tensor
 
+OVERFLOW = Message(
+    "The formula is right, but exp overflows on large logits. Subtract the largest first: the result is the same."
+)
+ONE_TRANSPOSED = Message(
+    "One of your products is the wrong way round: x @ W is not W @ x. The matrix goes on the left."
+)
+REPEATED = Message("An id may come several times, and ids.index finds only the first. Go by the positions.")
 
-def _logits(rng: random.Random, size: int) -> Arguments:
-    scale = 100 if size > 4 else 1  # the largest overflow a careless exponential
-    return (scale * random_tensor(rng, size + 1),)
 
-
-@exercise(_logits)
+@exercise(
+    lambda rng, size: (random_tensor(rng, size + 1),),
+    differentiable=True,
+    ready_made=["softmax", "log_softmax", "softmin"],
+)
 def softmax(logits: Tensor) -> Tensor:
     exponentials = (logits - logits.max()).exp()
     return exponentials / exponentials.sum()
 
 
-@softmax.mistake(
-    "The formula is right, but exp overflows on large logits. Subtract the largest first: the result is the same."
+softmax.edge_case(OVERFLOW, torch.tensor([1000.0, 999.0, -3000.0]))
+softmax.edge_case(
+    "The exponentials of these logits all round to 0. Subtract the largest first: the result is the same.",
+    torch.tensor([-1000.0, -1001.0]),
 )
+
+
+@softmax.mistake("Those are the right exponentials. Divide them by their sum.")
 def _(logits: Tensor) -> Tensor:
-    return logits.exp() / logits.exp().sum()
+    return (logits - logits.max()).exp()
 
 
 @softmax.mistake("Logits may be negative. Take their exponentials before you divide by the sum.")
@@ -55,7 +68,9 @@ def _(probabilities: Tensor, target: int) -> Tensor:
     return probabilities - 1
 
 
-@exercise(lambda rng, size: (random_tensor(rng, size), random_tensor(rng, size), rng.choice([0.1, 0.5, 2.0])))
+@exercise(
+    lambda rng, size: (random_tensor(rng, size), random_tensor(rng, size), rng.choice([0.1, 0.5, 2.0])), in_place=True
+)
 def descent_step(weights: Tensor, gradient: Tensor, rate: float) -> Tensor:
     return weights - rate * gradient
 
@@ -70,7 +85,7 @@ def _(weights: Tensor, gradient: Tensor, rate: float) -> Tensor:
     return weights - gradient
 
 
-@exercise(lambda rng, size: (rng.choices(range(size + 2), k=size), size + 2))
+@exercise(lambda rng, size: (rng.choices(range(size + 2), k=size), size + 2), ready_made=["one_hot"])
 def one_hot(ids: list[int], vocab_size: int) -> Tensor:
     rows = torch.zeros(len(ids), vocab_size)
     for row, token in enumerate(ids):
@@ -88,7 +103,7 @@ def _(ids: list[int], vocab_size: int) -> Tensor:
     return torch.zeros(len(ids), vocab_size).index_fill(1, torch.tensor(ids), 1)
 
 
-@exercise(lambda rng, size: (rng.sample("abcdefgh", k=size + 1), rng.randint(0, size), rng.randint(1, 2)))
+@exercise(lambda rng, size: (rng.sample("abcdefgh", k=size + 1), rng.randint(0, size), rng.randint(1, 3)))
 def neighbours(words: list[str], position: int, window: int) -> list[str]:
     before = words[max(0, position - window) : position]
     after = words[position + 1 : position + 1 + window]
@@ -105,12 +120,20 @@ def _(words: list[str], position: int, window: int) -> list[str]:
     return words[position - window : position] + words[position + 1 : position + 1 + window]
 
 
+neighbours.edge_case(
+    "A word may come twice, and so be its own neighbour. Go by the positions, and not by the words.",
+    ["a", "b", "a", "c"],
+    2,
+    2,
+)
+
+
 def _two_vectors(rng: random.Random, size: int) -> Arguments:
     first, second = random_tensor(rng, 2, size + 1) + 0.25  # so that neither is all zeros
     return first, second
 
 
-@exercise(_two_vectors)
+@exercise(_two_vectors, ready_made=["cosine_similarity", "cosine"])
 def cosine(first: Tensor, second: Tensor) -> float:
     return float(first @ second / (first.norm() * second.norm()))
 
@@ -129,7 +152,7 @@ def _elman_inputs(rng: random.Random, size: int) -> Arguments:
     return (*random_tensor(rng, 2, size), *random_tensor(rng, 2, size, size))
 
 
-@exercise(_elman_inputs)
+@exercise(_elman_inputs, differentiable=True)
 def elman_step(x: Tensor, h: Tensor, W: Tensor, U: Tensor) -> Tensor:
     return torch.tanh(W @ x + U @ h)
 
@@ -144,7 +167,22 @@ def _(x: Tensor, h: Tensor, W: Tensor, U: Tensor) -> Tensor:
     return torch.tanh(W * x + U * h)
 
 
-@exercise(lambda rng, size: tuple(random_tensor(rng, 5, size)))
+@elman_step.mistake("The order matters: x @ W uses the columns of W, and W @ x its rows, as the formula does.")
+def _(x: Tensor, h: Tensor, W: Tensor, U: Tensor) -> Tensor:
+    return torch.tanh(x @ W + h @ U)
+
+
+@elman_step.mistake(ONE_TRANSPOSED)
+def _(x: Tensor, h: Tensor, W: Tensor, U: Tensor) -> Tensor:
+    return torch.tanh(x @ W + U @ h)
+
+
+@elman_step.mistake(ONE_TRANSPOSED)
+def _(x: Tensor, h: Tensor, W: Tensor, U: Tensor) -> Tensor:
+    return torch.tanh(W @ x + h @ U)
+
+
+@exercise(lambda rng, size: tuple(random_tensor(rng, 5, size)), batched=True, differentiable=True)
 def lstm_step(f: Tensor, i: Tensor, o: Tensor, g: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
     c = torch.sigmoid(f) * c + torch.sigmoid(i) * torch.tanh(g)
     h = torch.sigmoid(o) * torch.tanh(c)
@@ -182,6 +220,9 @@ def _(ids: list[int]) -> tuple[list[int], list[int]]:
     return ids, ids[1:]
 
 
+next_token_example.edge_case(REPEATED, [10, 11, 10, 12])
+
+
 def _ids_and_hidden(rng: random.Random, size: int) -> Arguments:
     hidden = sorted(rng.sample(range(size + 1), k=1 + size // 3))
     return rng.sample(range(10, 30), k=size + 1), hidden, rng.randint(1, 4)
@@ -210,3 +251,9 @@ def _(ids: list[int], hidden: list[int], mask_id: int) -> tuple[list[int], list[
 def _(ids: list[int], hidden: list[int], mask_id: int) -> tuple[list[int], list[int]]:
     inputs, _ = masked_example.solution(ids, hidden, mask_id)
     return masked_example.solution(inputs, hidden, mask_id)
+
+
+masked_example.edge_case(REPEATED, [10, 11, 10, 10], [2], 1)
+masked_example.edge_case(
+    "The text may hold the mask's id itself. Only the positions in `hidden` have a target.", [10, 1, 12], [0], 1
+)

@@ -8,6 +8,10 @@ from ..language import Message
 from .exercise import Arguments, exercise
 
 ROUND_PROBABILITIES = [0.5, 0.25, 0.125, 0.1, 0.8, 0.01]
+TINY_PROBABILITIES = [1e-200, 1e-200]
+UNDERFLOW = Message(
+    "A product of probabilities rounds to 0, as it does on any long text. Add their logarithms instead."
+)
 IN_NATS = Message("You used the natural logarithm, which gives nats. Bits take math.log2.")
 
 
@@ -43,12 +47,15 @@ def _(probabilities: list[float]) -> float:
 
 @perplexity.mistake("Divide the total surprisal by the number of tokens, before the exponential.")
 def _(probabilities: list[float]) -> float:
-    return 1 / math.prod(probabilities)
+    return perplexity.solution(probabilities) ** len(probabilities)
 
 
 @perplexity.mistake("You mixed two bases: math.exp goes with math.log, and 2 ** x with math.log2.")
 def _(probabilities: list[float]) -> float:
     return math.exp(-fmean(map(math.log2, probabilities)))
+
+
+perplexity.edge_case(UNDERFLOW, TINY_PROBABILITIES)
 
 
 def _scored_text(rng: random.Random, size: int) -> Arguments:
@@ -71,8 +78,11 @@ def _(probabilities: list[float], text: str) -> float:
     return bits_per_byte.solution(probabilities, text) * math.log(2)
 
 
+bits_per_byte.edge_case(UNDERFLOW, TINY_PROBABILITIES, "le blé")
+
+
 def _ids_and_context(rng: random.Random, size: int) -> Arguments:
-    return rng.sample(range(10, 30), k=size + 1), rng.randint(0, size), rng.randint(1, 3)
+    return rng.choices(range(10, 16), k=size + 1), rng.randint(0, size), rng.randint(1, 3)
 
 
 @exercise(_ids_and_context)
@@ -134,7 +144,10 @@ def _(first: list[float], second: list[float], weight: float) -> float:
     return mixture_bits.solution(second, first, weight)
 
 
-@exercise(lambda rng, size: ([rng.randint(10, 20) / 10 for _ in range(size + 1)],))
+mixture_bits.edge_case(UNDERFLOW, TINY_PROBABILITIES, TINY_PROBABILITIES, 0.5)
+
+
+@exercise(lambda rng, size: ([rng.randint(10, 20) / 10 for _ in range(size + 1)],), ready_made=["sem"])
 def standard_error(scores: list[float]) -> float:
     mean = sum(scores) / len(scores)
     variance = sum((score - mean) ** 2 for score in scores) / (len(scores) - 1)

@@ -10,7 +10,9 @@ Word = tuple[str, ...]
 
 
 def _text(rng: random.Random, size: int) -> Arguments:
-    pieces = [word + rng.choice(["", "", ",", ".", " !", " "]) for word in rng.choices(["Le", "été", "rat"], k=size)]
+    pieces = [
+        word + rng.choice(["", "", ",", ".", " !", "?", " "]) for word in rng.choices(["Le", "été", "rat"], k=size)
+    ]
     return (" ".join(pieces),)
 
 
@@ -36,6 +38,11 @@ def _(text: str) -> list[str]:
     for mark in ".,!?":
         text = text.replace(mark, f" {mark} ")
     return text.split(" ")
+
+
+split_words.edge_case(
+    "Several marks may follow one another, or stand between two words with no space.", "Quoi?! Oui,non..."
+)
 
 
 def _tokens_and_size(rng: random.Random, size: int) -> Arguments:

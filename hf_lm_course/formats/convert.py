@@ -16,6 +16,7 @@ from .arpa import read_arpa, write_arpa
 from .card_metadata import Metadata
 from .folder import Card, write_model
 from .pretrained import stock_name, to_ours, to_stock
+from .provenance import provenance_of
 from .vector_files import read_vectors, write_vectors
 
 FORMAT_OF = {".arpa": "arpa", ".lm": "arpa", ".bin": "word2vec-binary", ".vec": "word2vec", ".txt": "word2vec"}
@@ -59,6 +60,7 @@ def import_model(
             settings.update(ARCHITECTURES[found_format].fixed)
         origin = f"imported from {public_name(loaded.name)}, whose licence applies"
         write_model(loaded, scratch, Card(origin, {"Settings": settings}, metadata=Metadata(base=original)))
+        provenance_of(loaded.name).write(scratch)
     return Converted(str(Path(out)), found_format)
 
 
@@ -106,4 +108,5 @@ def export_model(
         target = stock_name(loaded) if format == "stock" else format
         origin = f"exported from {public_name(loaded.name)} to the {target} architecture"
         write_model(to_stock(loaded, target), scratch, Card(origin, metadata=Metadata(base=loaded)))
+        provenance_of(loaded.name).write(scratch)
     return Converted(str(Path(out)), target)

@@ -7,20 +7,26 @@ import inspect
 import json
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from types import ModuleType
 
 import matplotlib
 import torch
+import transformers
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from .. import load, train
 from ..common.errors import UserError
+from ..common.locations import is_packaged
 from ..corpus.named import corpus_file
 from ..corpus.samples import generated_french, python_reference
+from ..exercises.checking import failing
 from ..inference.loading import LanguageModel
 from ..language import Language, Message, say
+from ..models.part_source import standalone_source
 from ..options.language import set_language
 
 QUICK_STEPS = 4
@@ -38,8 +44,9 @@ def start(language: Language) -> None:
     torch.manual_seed(0)
     matplotlib.rcParams.update({"figure.figsize": (7, 3.5), "figure.constrained_layout.use": True})
     # The libraries' own advice would bury the results.
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     warnings.filterwarnings("ignore", "IProgress not found")
 
 
@@ -59,8 +66,11 @@ class Listing:
         return f"```python\n{self.code}\n```"
 
 
-def read(*definitions: ModuleType | Callable[..., object]) -> Listing:
-    """Show the source of some files, classes or functions."""
+def read(*definitions: ModuleType | Callable[..., object], after: Iterable[Callable] = ()) -> Listing | None:
+    """Show the source of some files, classes or functions, once the exercises that it would give away have passed."""
+    if waiting := failing(after):
+        print(say("This cell shows the answers. Come back to it once these pass their checks: {names}.", names=waiting))
+        return None
     return Listing("\n\n".join(map(inspect.getsource, definitions)).rstrip())
 
 
@@ -84,9 +94,51 @@ def captions() -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
     return _split(pairs)
 
 
+def treebank(split: str) -> Path:
+    """A file of French sentences in which each word has a tag, and each sentence's id starts with its source."""
+    if _lines(f"corpus:sequoia@{split}"):
+        return corpus_file(f"corpus:sequoia@{split}")
+    _announce_stand_in(Message("sentences from a toy grammar"))
+    rows = []
+    for number, text in enumerate(_toy_sentences()[:200]):
+        rows += [f"# sent_id = {'short' if len(text) < 30 else 'long'}_{number}", f"# text = {text}"]
+        for place, word in enumerate(text.split(), 1):
+            rows.append("\t".join([str(place), word, "_", "X" if len(word) < 4 else "NOUN", *"______"]))
+        rows.append("")
+    path = Path(f"stand-in-{split}.conllu")
+    path.write_text("\n".join(rows) + "\n", encoding="utf-8")
+    return path
+
+
+def questions() -> list[tuple[str, str]]:
+    """Questions in French, each with the paragraph of Wikipedia that answers it."""
+    rows = list(map(json.loads, _lines("corpus:piaf-questions")))
+    if not rows:
+        _announce_stand_in(Message("sentences from a toy grammar"))
+        return [(text.partition(" ")[2], text) for text in _toy_sentences()[:200]]
+    return [(row["question"], row["passage"]) for row in rows]
+
+
+def save_with_code(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: str) -> None:
+    """A folder that loads anywhere: `modeling.py` gets the source of the model's class, and of all that it uses."""
+    location = f"modeling.{type(model).__name__}"
+    model.config.auto_map = {
+        "AutoConfig": f"modeling.{type(model.config).__name__}",
+        "AutoModel": location,
+        "AutoModelForCausalLM": location,
+    }
+    try:
+        source = standalone_source(type(model))
+    except ValueError as reason:
+        raise UserError("The model's code cannot be saved: {reason}.", reason=reason) from None
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    Path(folder, "modeling.py").write_text(source, encoding="utf-8")
+
+
 def pretrained(name: str, family: str = "causal") -> LanguageModel:
     """A model from the Hub. If it is out of reach, a tiny one of the same `family` is trained in its place."""
-    if not is_quick():
+    if is_packaged(name) or not is_quick():
         try:
             return load(name)
         except UserError as error:

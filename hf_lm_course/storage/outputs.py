@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from ..common.errors import UserError, naming_failed_writes
 from ..common.locations import Location
 from .overlap import refuse_overlap
-from .ownership import MODEL_CODE, NETWORK_FILES, TOKENIZER_FILES, is_output_folder, own_files
+from .ownership import MODEL_CODE, NETWORK_FILES, PROVENANCE, TOKENIZER_FILES, is_output_folder, own_files
 from .swap import JOURNAL, LOCK, finish_swap, refuse_users_files, replacing_files
 from .writing import replacing, scratch_folder
 
@@ -30,7 +30,7 @@ STRAY_MODEL_FILES = ("adapter_config.json", "added_tokens.json", "special_tokens
 
 def model_file_names(with_code: bool = True) -> list[str]:
     """The names that a saved model may take in its folder."""
-    names = [*NETWORK_FILES, *TOKENIZER_FILES, *STRAY_MODEL_FILES, "README.md"]
+    names = [*NETWORK_FILES, *TOKENIZER_FILES, *STRAY_MODEL_FILES, "README.md", PROVENANCE]
     if with_code:
         names += [file.name for file in MODEL_CODE.glob("[!_]*.py")]
     return names

@@ -15,6 +15,7 @@ from ..common.json_values import read_json
 MANIFEST = ".hf_lm_course.json"
 RUN_RECORD = "run.json"
 COMPARISON_RECORD = "comparison.json"
+PROVENANCE = "provenance.json"
 ADAPTER_CONFIG = "adapter_config.json"
 CHECKPOINT = "checkpoint/state.safetensors"
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, time, timedelta
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from ..common.errors import UserError
 from ..common.notes import warn
@@ -22,6 +23,11 @@ COULD_RUN = re.compile(r"\s*(=|[+\-@].*([^\W\d]\w*\(|\|))", re.DOTALL)  # a form
 NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")  # which Excel writes as _x001F_
 MOST_EXCEL_ROWS = 2**20
 LONGEST_EXCEL_CELL = 2**15 - 1
+
+
+class Sheet(NamedTuple):
+    columns: Sequence[object]
+    rows: Rows
 
 
 def check_table_name(path: Path) -> None:
@@ -55,10 +61,9 @@ def write_table(path: Path, columns: Sequence[object], rows: Rows, like: Dialect
     """Row by row. The extension gives the format, and `like` is how the user's own table was written."""
     check_table_name(path)
     like = like or Dialect(",")
+    if extension(path) == ".xlsx":
+        return write_workbook(path, {"Sheet": Sheet(columns, rows)})
     with writing(path) as file:
-        if extension(path) == ".xlsx":
-            file.write(_workbook(path, chain([columns], rows)))
-            return
         separator = "\t" if extension(path) == ".tsv" else ";" if like.separator == ";" else ","
         mark = BYTE_ORDER_MARK if like.has_mark else ""
         file.writelines(_encoded(path, chain([mark], delimited_lines(columns, rows, separator)), like.encoding))
@@ -76,21 +81,25 @@ def _encoded(path: Path, lines: Iterator[str], encoding: str) -> Iterator[bytes]
         ) from None
 
 
-def _workbook(path: Path, rows: Rows) -> bytes:
+def write_workbook(path: Path, sheets: dict[str, Sheet]) -> None:
     import openpyxl
 
     book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet()
-    for number, row in enumerate(rows, 1):
-        if number > MOST_EXCEL_ROWS or any(isinstance(cell, str) and len(cell) > LONGEST_EXCEL_CELL for cell in row):
-            sheet.close()
-            raise UserError(
-                "{path} would have more rows, or a longer cell, than Excel allows. Write a .csv file.", path=path.name
-            )
-        sheet.append([_excel_cell(sheet, value) for value in row])
+    for title, (columns, rows) in sheets.items():
+        sheet = book.create_sheet(title)
+        for number, row in enumerate(chain([columns], rows), 1):
+            has_a_long_cell = any(isinstance(cell, str) and len(cell) > LONGEST_EXCEL_CELL for cell in row)
+            if number > MOST_EXCEL_ROWS or has_a_long_cell:
+                sheet.close()
+                raise UserError(
+                    "{path} would have more rows, or a longer cell, than Excel allows. Write a .csv file.",
+                    path=path.name,
+                )
+            sheet.append([_excel_cell(sheet, value) for value in row])
     content = io.BytesIO()
     book.save(content)
-    return content.getvalue()
+    with writing(path) as file:
+        file.write(content.getvalue())
 
 
 def _excel_cell(sheet: object, value: object) -> object:

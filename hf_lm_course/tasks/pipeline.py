@@ -36,6 +36,7 @@ def run_pipeline(task: Task[Data]) -> TrainResult:
         card = task.card(splits, recipe, trained)
         with replacing_files(run.folder, keep=[*RUN_FILES, *run.record.get("kept", [])]) as scratch:
             task.write(trained, card, scratch)
+            task.provenance(splits, trained).write(scratch)
     return _finish(run, trained)
 
 

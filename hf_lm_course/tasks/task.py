@@ -1,6 +1,7 @@
 """What a task supplies to the pipeline. Its methods stand in the order in which they are called."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -9,9 +10,11 @@ from accelerate import Accelerator
 from transformers import PreTrainedModel
 
 from ..common.json_values import Json
+from ..corpus.sketch import Sketch
 from ..families import Recipe
 from ..families.record import Counts
 from ..formats.folder import Card, write_model
+from ..formats.provenance import Provenance
 from ..inference.loading import LanguageModel
 from ..machine.devices import seeded
 from ..options import RunOptions
@@ -105,3 +108,13 @@ class Task(ABC, Generic[Data]):
 
     def write(self, trained: Trained, card: Card, folder: Path) -> None:
         write_model(trained.loaded, folder, card, trained.counts.write_weights if trained.counts else None)
+
+    @abstractmethod
+    def all_texts(self, data: Data) -> Iterable[str]: ...
+
+    def provenance(self, splits: Splits[Data], trained: Trained) -> Provenance:
+        if not trained.loaded.model.can_generate():  # it is never ranked, so what it has read is of no use
+            return Provenance(trained.result.train_seconds)
+        read = Sketch.of(self.all_texts(splits.training))
+        tuned_on = Sketch.of(self.all_texts(splits.validation)) if splits.validation else Sketch()
+        return Provenance(trained.result.train_seconds, read, tuned_on)

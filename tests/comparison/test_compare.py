@@ -1,14 +1,18 @@
 import csv
 import io
 import json
+import random
 import re
 import shutil
+import textwrap
 
 import pytest
 
+import hf_lm_course
 from hf_lm_course import UserError, compare, evaluate, train
 from hf_lm_course.common.errors import Interrupted
 from hf_lm_course.comparison import runs as compare_runs
+from hf_lm_course.corpus.sketch import MOST_HASHES, Sketch
 from hf_lm_course.training.run import read_record
 from tests.support.helpers import FAMILIES, SENTENCES, matching, write
 
@@ -17,7 +21,7 @@ QUICK = {"preset": "tiny", "steps": 8, "set": {"hidden_size": 16}}
 
 def test_all_five_families_on_one_split(cli, tmp_path):
     corpus = write(tmp_path, "<b>corpus.txt", "\n".join(SENTENCES))
-    test = write(tmp_path, "test.txt", "\n".join(SENTENCES[:9]))
+    test = write(tmp_path, "test.txt", "\n".join(SENTENCES[9:0:-1]))
     out = tmp_path / "out"
     rows = json.loads(cli("compare", corpus, "--out", out, "--test", test, "--preset", "tiny", "--steps", 8, "--json"))
     assert sorted(row["name"] for row in rows) == sorted(FAMILIES)
@@ -124,13 +128,13 @@ def without_hashes(out):
 @pytest.mark.parametrize("has_no_hashes", [False, True])
 def test_a_baseline_that_was_replaced_is_measured_again(trained, corpus, tmp_path, has_no_hashes):
     baseline = shutil.copytree(trained("ngram"), tmp_path / "baseline")
-    options = {"out": tmp_path / "out", "models": [baseline], "test": SENTENCES[:5]}
+    options = {"out": tmp_path / "out", "models": [baseline], "test": SENTENCES[5:0:-1]}
     (before,) = compare(corpus, **options)
     if has_no_hashes:
         without_hashes(tmp_path / "out")
     train(SENTENCES[:50], out=baseline, model="ngram", tokenizer="char", set={"order": 1}, overwrite=True)
     (after,) = compare(corpus, resume=True, **options)
-    assert after.bits_per_byte == evaluate(baseline, SENTENCES[:5]).bits_per_byte > 2 * before.bits_per_byte
+    assert after.bits_per_byte == evaluate(baseline, SENTENCES[5:0:-1]).bits_per_byte > 2 * before.bits_per_byte
 
 
 @pytest.mark.parametrize("has_no_hashes", [False, True])
@@ -160,3 +164,39 @@ def test_someone_elses_record_is_refused(tmp_path):
     write(tmp_path, "comparison.json", '{"runs": [1, 2]}')
     with pytest.raises(UserError, match="comparison.json was not written by hf_lm_course"):
         count_orders(tmp_path, resume=True)
+
+
+def words_at_random(seed, lines):
+    rng = random.Random(seed)
+    words = ["".join(rng.choices("abcdefghé", k=4)) for _ in range(300)]
+    return [" ".join(rng.choices(words, k=15)) for _ in range(lines)]
+
+
+def test_a_model_that_has_read_the_test_is_unranked_and_so_is_its_mixture(tmp_path):
+    training, valid, test = (words_at_random(seed, 60) for seed in range(3))
+    rewrapped = textwrap.wrap(" ".join(test[:30]).replace("a", "A"), 50)
+    honest, cheat, mixture = (str(tmp_path / name) for name in ("honest", "cheat", "mixture"))
+    first = hf_lm_course.train(training, valid=valid, model="ngram", out=honest)
+    second = hf_lm_course.train(training + rewrapped, valid=valid, model="ngram", tokenizer=honest, out=cheat)
+    hf_lm_course.mix([honest, cheat], valid=valid, out=mixture)
+
+    rows = hf_lm_course.compare(test, models=f"{cheat},{mixture},{honest}", out=tmp_path / "ranking")
+    assert [(row.name, row.bits_per_byte is None) for row in rows] == [(honest, False), (cheat, True), (mixture, True)]
+    assert re.fullmatch(r"has read about [45]\d% of the test", rows[1].note)
+    seconds = [first.train_seconds, second.train_seconds, first.train_seconds + second.train_seconds]
+    assert [row.train_seconds for row in rows] == pytest.approx(seconds)
+
+    [tuned] = hf_lm_course.compare(valid, models=honest, out=tmp_path / "tuned")
+    assert tuned.bits_per_byte
+    assert tuned.note == "was tuned on this text"
+    [new] = hf_lm_course.compare(training + test, valid=valid, test=test, models="ngram", out=tmp_path / "new")
+    assert (new.bits_per_byte, new.note) == (None, "has read about 100% of the test")
+
+
+def test_a_sketch_of_a_long_text_still_finds_a_small_part_of_it():
+    long, other = words_at_random(0, 20_000), words_at_random(1, 200)
+    sketch = Sketch.of(long)
+    assert len(sketch.hashes) == MOST_HASHES
+    assert Sketch.of(long[5000:5200]).share_within(sketch) == 1
+    assert Sketch.of(other).share_within(sketch) == 0
+    assert sketch == Sketch.of(long[:9000]) | Sketch.of(long[8999:])

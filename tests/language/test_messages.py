@@ -81,7 +81,7 @@ def calls_that_word_a_message():
     """Each with its place. Every subclass of UserError counts."""
     files = matching(ROOT / "hf_lm_course", "**/*.py")
     nodes = [(file, node) for file in files for node in ast.walk(ast.parse(file.read_bytes()))]
-    speakers = {"Message", "say", "warn", "inform", "mistake", "UserError"}
+    speakers = {"Message", "say", "warn", "inform", "mistake", "slip", "edge_case", "UserError"}
     for _, node in nodes:
         if isinstance(node, ast.ClassDef) and "UserError" in map(name_of, node.bases):
             speakers.add(node.name)

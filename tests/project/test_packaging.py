@@ -32,6 +32,7 @@ def test_the_dependencies_are_exactly_what_is_imported():
     for file in matching(ROOT / "hf_lm_course", "**/*.py"):
         imported |= {module.partition(".")[0] for module in imported_modules(file)}
     imported.remove("IPython")  # only under a notebook, which is itself IPython
+    imported.add("ipykernel")  # which `grade` runs as a program
     distributions = {"pypandoc": "pypandoc-binary", "yaml": "pyyaml"}  # where they are not named as their modules
     imported = {distributions.get(name, name) for name in imported}
     libraries = imported - sys.stdlib_module_names - {"hf_lm_course"}

@@ -24,6 +24,7 @@ from ...corpus.named import local_path
 from ...families import Recipe
 from ...formats.card_metadata import Metadata
 from ...formats.folder import Card
+from ...formats.provenance import Provenance
 from ...inference.labels import context_of
 from ...inference.loading import LanguageModel, ModelSource, inherit_weights, load
 from ...inference.notices import note_unknown_words
@@ -143,7 +144,7 @@ class Finetuning(Task[list[Record]]):
         require_memory(needed, Message("Fine-tuning this model"), Message("Choose a smaller one."), device)
 
         records = [*splits.training, *(splits.validation or []), *(splits.test or [])]
-        note_unknown_words(self.tokenizer, [text for record in records for text in self.texts(record)])
+        note_unknown_words(self.tokenizer, list(self.all_texts(records)))
         self.prepare(splits.training)
         config = copy.deepcopy(self.base.model.config)
         config.finetuned_for = self.name
@@ -273,6 +274,12 @@ class Finetuning(Task[list[Record]]):
             save_adapter(self.adapted, self.base, self.head, folder)
             trained.loaded.model = self.adapted.merge_and_unload()
         super().write(trained, card, folder)
+
+    def all_texts(self, data: list[Record]) -> Iterator[str]:
+        return (text for record in data for text in self.texts(record))
+
+    def provenance(self, splits: Splits[list[Record]], trained: Trained) -> Provenance:
+        return super().provenance(splits, trained).with_those_of([self.base.name])
 
 
 def _load_base(source: ModelSource, trust_remote_code: bool) -> LanguageModel:

@@ -13,6 +13,7 @@ from ...common.locations import public_name
 from ...corpus import ParallelCorpus
 from ...families import FAMILIES, NeuralFamily, Recipe, family_of, fitting
 from ...formats.card_metadata import Metadata
+from ...formats.provenance import Provenance
 from ...inference.loading import LanguageModel, ModelSource, load
 from ...inference.pair_ids import reads_sources
 from ...language import Message
@@ -30,7 +31,7 @@ from ...training.settings import OPTIMIZER_DEFAULTS, USUAL_PATIENCE, Values, lau
 from ..base_model import is_large
 from ..earlier_runs import values_as_begun
 from ..result import TrainResult
-from ..task import Setup, Splits
+from ..task import Setup, Splits, Trained
 from .documents import Documents, read_documents, tokenize_splits
 from .preset_choice import DEFAULT_PRESET
 from .recipe import refuse_what_cannot_train
@@ -189,6 +190,9 @@ class Continuing(Pretraining):
 
     def metadata(self, splits: Splits[Documents], result: TrainResult) -> Metadata:
         return replace(super().metadata(splits, result), base=self.base)
+
+    def provenance(self, splits: Splits[Documents], trained: Trained) -> Provenance:
+        return super().provenance(splits, trained).with_those_of([self.base.name])
 
 
 def _family_like(base: LanguageModel) -> NeuralFamily:

@@ -78,10 +78,13 @@ def split_documents(
     return split_corpus(documents, valid.source, options, seed)
 
 
+def sides_of(documents: Documents) -> list[Corpus]:
+    return [documents.sources, documents.targets] if isinstance(documents, ParallelCorpus) else [documents]
+
+
 def count_words(documents: Documents) -> int:
     """As white space parts them, which is how BabyLM counts."""
-    sides = [documents.sources, documents.targets] if isinstance(documents, ParallelCorpus) else [documents]
-    return sum(len(text.split()) for side in sides for text in side)
+    return sum(len(text.split()) for side in sides_of(documents) for text in side)
 
 
 def tokenize_documents(documents: Documents, recipe: Recipe) -> tuple[TokenStream, dict[str, int]]:

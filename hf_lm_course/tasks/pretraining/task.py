@@ -1,8 +1,10 @@
 """What the tasks of `train` share: they learn from documents or pairs, as a family says, and are measured alike."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 from transformers import PreTrainedModel
 
@@ -29,7 +31,7 @@ from ..result import TrainResult
 from ..task import Splits, Task, Trained
 from ..watching import Callback, Watcher, tracked_pairs
 from .card_samples import card_samples
-from .documents import Documents, Given, count_words, pairs_that_fit, split_documents
+from .documents import Documents, Given, count_words, pairs_that_fit, sides_of, split_documents
 from .preset_choice import has_only_minutes
 
 PSEUDO_LIKELIHOOD_BYTES = 10_000  # it takes a pass for each token, so only an excerpt is scored
@@ -159,13 +161,15 @@ class Pretraining(Task[Documents]):
         return Card(self.origin(splits), sections, result.steps > 0, self.metadata(splits, result))
 
     def metadata(self, splits: Splits[Documents], result: TrainResult) -> Metadata:
-        corpus = splits.training
-        sides = [corpus.sources, corpus.targets] if isinstance(corpus, ParallelCorpus) else [corpus]
+        sides = sides_of(splits.training)
         metadata = Metadata(list(dict.fromkeys(code for side in sides for code in languages_of(side))))
         if result.valid and splits.validation:
             metadata.dataset = splits.validation.name
             metadata.results = plain_fields(result.valid)
         return metadata
+
+    def all_texts(self, data: Documents) -> Iterable[str]:
+        return chain(*sides_of(data))
 
 
 def _with_a_probability(held_out: Documents | None, recipe: Recipe, loaded: LanguageModel) -> Documents | None:
