@@ -15,7 +15,7 @@ from ..corpus.pair_columns import Direction
 from ..corpus.parallel_readers import lines_match, read_side
 from ..evaluation.translation import LengthGroup, bleu_by_length, translation_scores
 from ..inference.loading import ModelSource, load_model
-from ..inference.notices import note_unknown_words
+from ..inference.notices import note_french, note_unknown_words
 from ..inference.pair_ids import direction_of, require_task, require_translator
 from ..inference.translation import translate_texts
 from ..language import Message
@@ -67,6 +67,7 @@ def translate(
     references = None if reference is None else _references(reference, sources, options, direction)
     require_task(loaded, options.prefix, sources)
     note_unknown_words(loaded.tokenizer, sources)
+    note_french(loaded, " ".join(sources[:MOST_NAMED_LINES]), options.prefix or "")
 
     began = time.perf_counter()
     translated = translate_texts(loaded, sources, options)

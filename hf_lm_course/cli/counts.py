@@ -29,12 +29,14 @@ def counts(
         return
     for path in paths:
         print(printable(f"P({path.token!r}) = {path.probability:.4g}"))
-        print_table(["context", "seen", "then this token", "step"], [_row(step) for step in path.steps])
+        print_table(
+            ["context", "seen", "then this token", "Kneser-Ney's counts", "step"], [_row(step) for step in path.steps]
+        )
         print()
 
 
 def _row(step: "BackoffStep") -> list[object]:
     context = " ".join(map(repr, step.context)) or "(none)"
-    if step.probability is None:
-        return [context, step.context_count, step.count, f"back off, times {step.backoff:.4g}"]
-    return [context, step.context_count, step.count, f"found: {step.probability:.4g}"]
+    adjusted = None if step.adjusted_count is None else f"{step.adjusted_count} / {step.adjusted_context_count}"
+    outcome = f"back off, times {step.backoff:.4g}" if step.probability is None else f"found: {step.probability:.4g}"
+    return [context, step.context_count, step.count, adjusted, outcome]

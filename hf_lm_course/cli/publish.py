@@ -42,7 +42,7 @@ def demo(
     models: Models = None,
     /,
     *,
-    corpus: Annotated[list[Path] | None, Parameter(help="Train the starter models on this text, once.")] = None,
+    corpus: Annotated[list[Path] | None, Parameter(help="Train more starter models on this text, once.")] = None,
     words: Words = None,
     port: Annotated[int | None, Parameter(help="By default 7860, or the next that is free.")] = None,
     options: Annotated[DemoOptions | None, Flat] = None,
@@ -57,12 +57,12 @@ def space(
     *,
     out: Out,
     corpus: Annotated[
-        str, Parameter(help="A corpus: name or a Hub dataset, for the starter models.")
-    ] = "corpus:french",
+        str | None, Parameter(help="A corpus: name or a Hub dataset, on which to train more starter models.")
+    ] = None,
     pretrained: Annotated[
         bool, Parameter(help="Offer SmolLM2, T5 and a multilingual BERT, from the Hub.", negative="--no-pretrained")
     ] = True,
-    no_starters: Annotated[bool, Parameter(help="Leave out the starter models.")] = False,
+    no_starters: Annotated[bool, Parameter(help="Leave out model:french and the starter models.")] = False,
     words: Words = None,
     push: Annotated[str | None, Parameter(help="Publish it as this Space: owner/name.")] = None,
     public: Public = False,

@@ -46,6 +46,13 @@ class Corpus:
         table = pa.ipc.open_stream(pa.memory_map(str(cache_folder() / entry))).read_all()
         return cls(table, name, fingerprint, size)
 
+    @classmethod
+    def in_memory(cls, documents: list[str], name: str) -> "Corpus":
+        """For a small text that must leave nothing in the cache."""
+        content = DOCUMENT_END.join(map(str.encode, documents)) + DOCUMENT_END
+        table = pa.table([pa.array(documents, pa.large_string())], schema=SCHEMA)
+        return cls(table, name, hashlib.sha256(content).hexdigest()[:24], len(content) - len(documents))
+
 
 def _write(documents: Iterable[str], path: Path, name: str) -> tuple[str, int]:
     """Write an Arrow stream. Returns the documents' fingerprint, and their size in bytes."""

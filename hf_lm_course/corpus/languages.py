@@ -28,3 +28,20 @@ def languages_of(texts: Iterable[str]) -> list[str]:
 def languages_among(words: Counter[str]) -> list[str]:
     counts = {code: sum(words[word] for word in common.split()) for code, common in COMMON_WORDS.items()}
     return [code for code, count in counts.items() if count > LEAST_SHARE * words.total()]
+
+
+# A single sentence holds few of the words above, so it is judged on more, greetings among them.
+_FRENCH_SIGNS = re.compile(
+    r"\b(?:le|la|les|une?|des?|du|au|aux|et|est|je|tu|il|elle|nous|vous|ils|que|qui|quoi|quel(?:le)?s?|dans|ce|cette|"
+    r"pour|pourquoi|pas|sur|avec|mon|mes|moi|toi|suis|sont|bonjour|bonsoir|salut|merci|oui|combien|va)\b"
+    r"|\b(?:[cdjlmn]|qu)['’]\w|\w*[àâçèéêîôùûœ]\w*"
+)
+_ENGLISH_SIGNS = re.compile(
+    r"\b(?:the|an?|of|and|is|are|was|i|you|he|she|we|they|what|where|who|how|why|that|this|in|to|it|my|do|does|hello)\b"
+)
+
+
+def looks_french(text: str) -> bool:
+    """Rather than English."""
+    lower = text[:CHARACTERS_READ].lower()
+    return len(_FRENCH_SIGNS.findall(lower)) > len(_ENGLISH_SIGNS.findall(lower))

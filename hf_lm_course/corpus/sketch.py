@@ -4,6 +4,7 @@ A passage is a run of 48 letters, whatever the spacing, the punctuation and the 
 the passages' hashes. Those are a fair sample, and two texts that share a passage either both keep it or both drop it.
 """
 
+import base64
 import string
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -35,6 +36,13 @@ class Sketch:
             kept = np.unique(hashes[hashes <= np.uint64(sketch.ceiling - 1)])
             sketch |= cls(kept[:MOST_HASHES].tolist())
         return sketch
+
+    @classmethod
+    def decode(cls, encoded: str) -> "Sketch":
+        return cls(np.frombuffer(base64.b64decode(encoded), "<u8").tolist())
+
+    def encode(self) -> str:
+        return base64.b64encode(np.array(self.hashes, "<u8").tobytes()).decode()
 
     def __or__(self, other: "Sketch") -> "Sketch":
         """The sketch of both texts."""

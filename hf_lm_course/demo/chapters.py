@@ -1,4 +1,4 @@
-"""The course's chapters, as a second page of the demo, to which each tab links."""
+"""The course's chapters, as a second page of the demo, to which each screen links."""
 
 from collections.abc import Sequence
 
@@ -7,14 +7,14 @@ import gradio as gr
 from ..drawing import draw
 from ..language import Language, current_language, say, speaking
 from ..lessons.sources import CHAPTERS
-from .page import UNSEEN
 
 PATH = "chapter"
 FORMULAS = [{"left": "$$", "right": "$$", "display": True}, {"left": "$", "right": "$", "display": False}]
 
 
 def links_to(names: Sequence[str]) -> str:
-    """Each opens in a new window, as a visitor who left the page would lose her models."""
+    if not names:
+        return ""
     language = current_language()
     links = []
     for name in names:
@@ -37,4 +37,4 @@ def chapter_text(request: gr.Request) -> str:
 def add_chapter_page(blocks: gr.Blocks) -> None:
     with blocks.route("Course", PATH, show_in_navbar=False) as page:
         text = gr.Markdown(latex_delimiters=FORMULAS, elem_id="chapter")
-        page.load(chapter_text, outputs=text, **UNSEEN)
+        page.load(chapter_text, outputs=text, api_visibility="private", show_progress="hidden")

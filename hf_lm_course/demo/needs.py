@@ -28,12 +28,8 @@ def writes(loaded: LanguageModel) -> bool:
     return loaded.is_causal and not translates(loaded)
 
 
-def fills_masks(loaded: LanguageModel) -> bool:
-    return loaded.is_masked
-
-
 def scores(loaded: LanguageModel) -> bool:
-    return writes(loaded) or fills_masks(loaded)
+    return writes(loaded) or loaded.is_masked
 
 
 def counts(loaded: LanguageModel) -> bool:
@@ -56,12 +52,8 @@ def is_causal_transformer(loaded: LanguageModel) -> bool:
     return loaded.is_causal and has_attention(loaded)
 
 
-def is_large(loaded: LanguageModel) -> bool:
-    return loaded.model.num_parameters() > limits.LARGE_MODEL_PARAMETERS
-
-
 def tags(loaded: LanguageModel) -> bool:
-    return type(loaded.model).__name__.endswith("ForTokenClassification")
+    return loaded.is_tagger
 
 
 def translates(loaded: LanguageModel) -> bool:
@@ -77,18 +69,25 @@ def chats(loaded: LanguageModel) -> bool:
     return writes(loaded) and bool(loaded.tokenizer.chat_template)
 
 
-TRAIN = "hf-lm train CORPUS --out DIR --model"
-FINETUNE = "hf-lm finetune MODEL DATA --out DIR --task"
+def is_post_trained(loaded: LanguageModel) -> bool:
+    return writes(loaded) and loaded.history.task in ("prefer", "reward")
+
+
+def is_large_and_masked(loaded: LanguageModel) -> bool:
+    return loaded.is_masked and loaded.model.num_parameters() > limits.LARGE_MODEL_PARAMETERS
+
+
+WITH_STARTERS = "hf-lm demo"
 WITH_PRETRAINED = "hf-lm demo --pretrained"
 
-CAUSAL = Need(writes, f"{TRAIN} causal", preferred=(is_causal_transformer,))
-MASKED = Need(fills_masks, f"{TRAIN} masked", preferred=(has_attention, is_large))
-SCORER = Need(scores, f"{TRAIN} causal", preferred=(is_causal_transformer,))
-NGRAM = Need(counts, f"{TRAIN} ngram")
-VECTORS = Need(has_vectors, f"{TRAIN} word2vec", preferred=(is_word2vec,))
-TRANSFORMER = Need(has_attention, f"{TRAIN} causal", preferred=(is_causal_transformer,))
-TRACEABLE = Need(can_trace, f"{TRAIN} causal", follows_the_visitor=True)
-TAGGER = Need(tags, f"{FINETUNE} tag")
+CAUSAL = Need(writes, WITH_STARTERS, preferred=(is_causal_transformer,))
+FILLER = Need(scores, WITH_STARTERS, preferred=(is_large_and_masked, has_attention))
+SCORER = Need(scores, WITH_STARTERS, preferred=(is_causal_transformer,))
+NGRAM = Need(counts, WITH_STARTERS)
+VECTORS = Need(has_vectors, WITH_STARTERS, preferred=(is_word2vec,))
+TRANSFORMER = Need(has_attention, WITH_STARTERS, preferred=(is_causal_transformer,))
+TRACEABLE = Need(can_trace, WITH_STARTERS, follows_the_visitor=True)
+TAGGER = Need(tags, WITH_STARTERS)
 TRANSLATOR = Need(translates, WITH_PRETRAINED, preferred=(has_alignment,))
-REPLIER = Need(writes, f"{TRAIN} causal", preferred=(is_causal_transformer, chats))
+POST_TRAINED = Need(is_post_trained, WITH_STARTERS)
 CHATTER = Need(chats, WITH_PRETRAINED)

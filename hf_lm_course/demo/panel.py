@@ -1,24 +1,38 @@
 """From a panel's function to what the server answers: in the visitor's language, with notices in place of errors."""
 
 import inspect
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import gradio as gr
+from gradio.components import Component
 
 from ..common.errors import UserError
+from ..common.json_values import Json
 from ..drawing import draw
-from ..language import say
-from .needs import Need
 from .shelf import Shelf
-from .visit import Visit, check_length
+from .visit import NoModel, Visit
 
 Show = Callable[..., str | Iterator[str]]
 
 
-def line_on(visit: Visit, need: Need, name: str) -> str:
-    """What a model has read."""
-    return draw.paragraph(f"{name} {say(visit.offer(need, name).reading)}", "caption reading")
+def checked(control: Component, value: Any) -> Any:
+    """Gradio would check a value against its session, which it forgets whenever the connection drops."""
+    if isinstance(control, gr.Slider):  # on the way to 768, a visitor types nothing, then 7, then 76
+        is_number = isinstance(value, int | float) and math.isfinite(value)
+        held = min(max(value if is_number else 0, control.minimum), control.maximum)
+        return round(held) if isinstance(control.step, int) else held
+    if isinstance(control, gr.Radio):
+        return value if value in [choice for _, choice in control.choices] else control.value
+    if isinstance(control, gr.Dropdown) and control.multiselect:
+        return list(map(str, value or []))
+    text = str(value or "")
+    most = getattr(control, "max_length", None)
+    if most and len(text) > most:
+        raise UserError("A text has at most {most} characters.", most=most)
+    return text
 
 
 def frames(visit: Visit, pictures: Iterator[str]) -> Iterator[str]:
@@ -31,43 +45,54 @@ def frames(visit: Visit, pictures: Iterator[str]) -> Iterator[str]:
                 return
             except UserError as error:
                 picture = draw.notice(error)
+            except NoModel as missing:
+                picture = visit.without_a_model(missing.need)
         yield str(draw.Picture.of(visit.framed(picture)))
+
+
+def stamped(visit: Visit, version: str, frame: str) -> str:
+    """page.js learns from the stamp which question this answers, and whether other models are on offer."""
+    again = " data-again" if visit.will_change else ""
+    return f'<div class="stamp" data-question="{visit.question}" data-shelf="{version}"{again}>{frame}</div>'
 
 
 @dataclass
 class Panel:
     show: Show  # show(visit, *values) draws it, and may yield as it goes
     shelf: Shelf
-    example: list[object] | None  # the values that it opens on, unless chance decides what it draws
-    described: dict[int, Need]  # which of the values name a model whose line it shows
-    drawn_examples: dict[str, str] = field(default_factory=dict)  # by language
+    controls: Sequence[Component]
+    is_repeatable: bool = True  # whether the same values draw the same picture for everyone
+    drawn_examples: dict[str, str] = field(default_factory=dict)
 
     @property
     def streams(self) -> bool:
         return inspect.isgeneratorfunction(self.show)
 
     def pictures(self, visit: Visit, values: Sequence[object]) -> Iterator[str]:
-        for value in values:
-            check_length(value)
-        lines = "".join(line_on(visit, need, str(values[place])) for place, need in self.described.items())
-        drawn = self.show(visit, *values)
-        for picture in [drawn] if isinstance(drawn, str) else drawn:
-            yield picture + lines
+        drawn = self.show(visit, *map(checked, self.controls, values))
+        yield from [drawn] if isinstance(drawn, str) else drawn
 
-    def respond(self, request: gr.Request, language: str, *values: object) -> Iterator[str]:
-        """A whole class opens each tab on the same example, so that one is drawn only once."""
-        visit = Visit(self.shelf, request.session_hash, language)
-        is_example = list(values) == self.example and not self.shelf.own_offers(visit.session)
-        if is_example and language in self.drawn_examples:
-            yield self.drawn_examples[language]
+    def is_example(self, visit: Visit, values: Sequence[object]) -> bool:
+        """Whether these are the values that it opens on, with any of the owner's models."""
+        usual = (
+            value == control.value or (isinstance(control, gr.Dropdown) and str(value) in self.shelf.offers)
+            for control, value in zip(self.controls, values, strict=True)
+        )
+        return self.is_repeatable and all(usual) and not self.shelf.own_offers(visit.token)
+
+    def respond(self, sender: Json, *values: object) -> Iterator[str]:
+        """A whole class opens each panel on the same example, so that one is drawn only once."""
+        visit = Visit.of(self.shelf, sender)
+        version = self.shelf.version(visit.token)
+        example = repr([visit.language, version, values]) if self.is_example(visit, values) else ""
+        if example in self.drawn_examples:
+            yield stamped(visit, version, self.drawn_examples[example])
             return
+        for frame in frames(visit, self.pictures(visit, values)):
+            yield stamped(visit, version, frame)
+        if example and not visit.will_change:
+            self.drawn_examples[example] = frame
 
-        filled = ["" if value is None else value for value in values]
-        for frame in frames(visit, self.pictures(visit, filled)):
-            yield frame
-        if is_example:
-            self.drawn_examples[language] = frame
-
-    def respond_once(self, request: gr.Request, language: str, *values: object) -> str:
-        [frame] = self.respond(request, language, *values)
+    def respond_once(self, sender: Json, *values: object) -> str:
+        [frame] = self.respond(sender, *values)
         return frame

@@ -1,10 +1,8 @@
 """A visitor's training: `compare` in a process of its own, which can be watched, stopped and thrown away."""
 
 import json
-import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import threading
 import zipfile
@@ -18,9 +16,8 @@ from ..common.json_values import Json, to_json
 from ..common.notes import collecting_notes
 from ..formats.hub_files import model_files
 from ..inference.loading import LanguageModel
-from ..language import current_language
 from ..training.run import read_metrics
-from . import limits, racer
+from . import background, limits, racer
 from .training_text import TrainingText
 
 
@@ -36,16 +33,8 @@ class Race:
     def __init__(self, parent: Path, text: TrainingText, contenders: str, seconds: float) -> None:
         self.folder = Path(tempfile.mkdtemp(dir=parent))
         self.out = self.folder / racer.OUT
-        self.text_name = text.name
-        self.command = [
-            sys.executable,
-            "-m",
-            racer.__name__,
-            contenders,
-            str(seconds),
-            str(os.getpid()),
-            current_language(),
-        ]
+        self.text = text
+        self.command = background.command_for(racer.__name__, contenders, str(seconds))
         self.process: subprocess.Popen[bytes] | None = None
         self.outcome: Outcome | None = None  # until it has ended
         self.lock = threading.Lock()  # so that it cannot start while it is being stopped
@@ -53,11 +42,7 @@ class Race:
 
     def run(self) -> None:
         """Returns once it has ended."""
-        environment = os.environ | {
-            "HF_LM_COURSE_CACHE": "cache",
-            "OMP_NUM_THREADS": "1",
-            "PYTHONPATH": str(Path(hf_lm_course.__file__).parents[1]),  # a Space carries the package as a folder
-        }
+        environment = background.environment() | {"HF_LM_COURSE_CACHE": "cache"}
         exit_code = -1
         with suppress(OSError, subprocess.TimeoutExpired):  # either way, it has failed
             with self.lock:

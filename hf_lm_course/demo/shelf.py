@@ -1,122 +1,95 @@
 """The models on offer: the owner's, for all to use, and each visitor's own."""
 
-import secrets
-import shutil
-import tempfile
+import threading
 import time
-from collections.abc import Container
-from itertools import count
-from pathlib import Path
-
-from gradio.utils import get_upload_folder
 
 from ..applications.correction.word_list import WordList
-from ..corpus import Corpus
-from ..language import Message
 from . import limits
 from .needs import Need
-from .offers import KNOWN_CORPORA, Offer, Standing
-from .race import Outcome, Race, Track
-from .training_text import Upload
+from .offers import Listing, Offer, Standing
+from .race import Track
+from .visitor import Visitor
 
-OWN_READING = Message("has read only your training text.")
-
-
-def free_name(name: str, taken: Container[str]) -> str:
-    """`rnn`, or else `rnn (2)`, and so on."""
-    if name not in taken:
-        return name
-    numbered = (f"{name} ({number})" for number in count(2))
-    return next(candidate for candidate in numbered if candidate not in taken)
-
-
-class Visitor:
-    def __init__(self) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="hf-lm-visitor-"))  # never served
-        self.downloads = Path(get_upload_folder(), secrets.token_hex(16))  # served, under a name that cannot be guessed
-        self.upload: Upload | None = None
-        self.offers: dict[str, Offer] = {}
-        self.zip_files: list[Path] = []
-        self.races: list[Race] = []  # the latest, and those whose models she still has
-        self.last_seen = time.monotonic()
-
-    @property
-    def is_racing(self) -> bool:
-        return any(race.outcome is None for race in self.races)
-
-    def collect(self, race: Race) -> list[str]:
-        """Take the models of a race, and return their names. Only a finished race takes the place of earlier ones."""
-        models = [] if race.outcome is Outcome.FAILED else race.load_models()
-        if race.outcome is Outcome.FINISHED:
-            self.forget([earlier for earlier in self.races if earlier is not race])
-
-        names = []
-        reading = KNOWN_CORPORA.get(race.text_name, OWN_READING)
-        room = limits.OWN_MODELS - len(self.offers)
-        for loaded in models[:room]:
-            self.zip_files.append(race.zip_model(loaded, self.downloads / race.folder.name))
-            loaded.name = free_name(f"★ {loaded.name}", self.offers)
-            self.offers = self.offers | {loaded.name: Offer(loaded, reading, Standing.VISITORS)}
-            names.append(loaded.name)
-        if not names:
-            self.races.remove(race)
-            race.delete()
-        return names
-
-    def forget(self, races: list[Race]) -> None:
-        """Drop all her models, and the races that they came from."""
-        self.offers = {}  # first, as a loaded model may hold its file open
-        self.zip_files = []
-        shutil.rmtree(self.downloads, ignore_errors=True)
-        self.races = [race for race in self.races if race not in races]
-        for race in races:
-            race.delete()
-
-    def leave(self) -> None:
-        self.forget(self.races)
-        shutil.rmtree(self.folder, ignore_errors=True)
+SECONDS_BETWEEN_SWEEPS = 60
 
 
 class Shelf:
-    """A session is Gradio's name for one open page. With None for a session, only the owner's models are offered."""
+    """A visitor is known by a secret token that her browser keeps. With None for one, only the owner's models count."""
 
-    def __init__(self, offers: dict[str, Offer], corpus: Corpus, words: WordList | None) -> None:
+    def __init__(self, offers: dict[str, Offer], words: WordList | None) -> None:
         self.offers = offers
-        self.corpus = corpus  # the starters'
+        self.coming: dict[str, Listing] = {}  # still being trained or loaded
         self.words = words
         self.visitors: dict[str | None, Visitor] = {}
         self.track = Track()
+        self.lock = threading.Lock()
+        self.closed = threading.Event()
+        threading.Thread(target=self._sweep, daemon=True).start()
 
-    def own_offers(self, session: str | None) -> dict[str, Offer]:
-        self.dismiss_idle()
-        return self.visitor(session).offers if session in self.visitors else {}
+    def receive(self, name: str, offer: Offer | None) -> None:
+        """None stands for a model that will not come. Other threads may be reading the old dictionaries."""
+        if offer:
+            self.offers = self.offers | {name: offer}
+        self.coming = {other: listing for other, listing in self.coming.items() if other != name}
 
-    def offered(self, session: str | None, need: Need) -> dict[str, Offer]:
-        offers = self.offers | self.own_offers(session)
-        return {name: offer for name, offer in offers.items() if need.met_by(offer.loaded)}
-
-    def best(self, session: str | None, need: Need) -> str | None:
-        """The name on which a picker opens."""
-        offers = self.offered(session, need)
-        return max(offers, key=lambda name: (offers[name].standing, need.merit(offers[name].loaded)), default=None)
-
-    def visitor(self, session: str | None) -> Visitor:
-        if session not in self.visitors:
-            self.visitors[session] = Visitor()
-        visitor = self.visitors[session]
-        visitor.last_seen = time.monotonic()
+    def known_visitor(self, token: str | None) -> Visitor | None:
+        """Whatever she asks keeps her work for another hour."""
+        visitor = self.visitors.get(token)
+        if visitor:
+            visitor.last_seen = time.monotonic()
+            visitor.collect()
         return visitor
 
-    def dismiss(self, session: str | None) -> None:
-        visitor = self.visitors.pop(session, None)
+    def visitor(self, token: str) -> Visitor:
+        with self.lock:
+            if token not in self.visitors:
+                self.visitors[token] = Visitor()
+            return self.known_visitor(token) or self.visitors[token]
+
+    def own_offers(self, token: str | None) -> dict[str, Offer]:
+        visitor = self.known_visitor(token)
+        return visitor.offers if visitor else {}
+
+    def version(self, token: str | None) -> str:
+        """It changes whenever her pickers should."""
+        own = tuple(map(id, self.own_offers(token).values()))
+        return f"{len(self.offers)}-{len(self.coming)}-{hash(own)}"
+
+    def offered(self, token: str | None, need: Need) -> dict[str, Offer]:
+        """The one on which a picker opens comes first."""
+
+        def rank(name: str) -> tuple[bool, Standing, int]:
+            standing = offers[name].listing.standing
+            return need.follows_the_visitor and standing is Standing.VISITORS, standing, need.merit(offers[name].loaded)
+
+        offers = self.offers | self.own_offers(token)
+        names = [name for name, offer in offers.items() if need.met_by(offer.loaded)]
+        return {name: offers[name] for name in sorted(names, key=rank, reverse=True)}
+
+    def awaited(self, token: str | None, need: Need) -> list[Listing]:
+        """The models on their way that would serve this need as well as any that is there."""
+        standings = [offer.listing.standing for offer in self.offered(token, need).values()]
+        best = max(standings, default=Standing.VISITORS)
+        return [listing for listing in self.coming.values() if listing.awaited_for is need and listing.standing >= best]
+
+    def dismiss(self, token: str | None) -> None:
+        with self.lock:
+            visitor = self.visitors.pop(token, None)
         if visitor:
             visitor.leave()
 
     def dismiss_idle(self) -> None:
-        for session, visitor in list(self.visitors.items()):
-            if time.monotonic() - visitor.last_seen > limits.IDLE_SECONDS:
-                self.dismiss(session)
+        for token, visitor in list(self.visitors.items()):
+            if visitor.is_racing:  # her hour starts when her race ends, however long the queue
+                visitor.last_seen = time.monotonic()
+            elif time.monotonic() - visitor.last_seen > limits.IDLE_SECONDS:
+                self.dismiss(token)
+
+    def _sweep(self) -> None:
+        while not self.closed.wait(SECONDS_BETWEEN_SWEEPS):
+            self.dismiss_idle()
 
     def close(self) -> None:
-        for session in list(self.visitors):
-            self.dismiss(session)
+        self.closed.set()
+        for token in list(self.visitors):
+            self.dismiss(token)

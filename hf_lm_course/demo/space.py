@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from ..applications.correction.word_list import WordList
 from ..common.errors import UserError
 from ..common.json_values import Json
 from ..common.locations import PRETRAINED, Location, public_name
-from ..corpus import Source, read_corpus
+from ..common.notes import inform, warn
+from ..corpus import Corpus, Source, read_corpus
 from ..corpus.named import is_named, look_up
 from ..corpus.samples import SAMPLES
 from ..corpus.sources import HUB_DATASET
@@ -21,15 +22,17 @@ from ..formats.hub import Destination, check_can_push, is_public, upload
 from ..formats.hub_files import Files, is_model_file, model_files
 from ..inference.loading import load_model
 from ..language import Message
-from ..options import LoadOptions
+from ..options import DemoOptions, LoadOptions
 from ..storage.cache import cache_folder
 from ..storage.outputs import output_folder
 from ..storage.ownership import RUN_RECORD, SPACE_FILES
 from .space_files import APP, README, REQUIREMENTS
-from .starters import FRENCH_CORPUS, WORDS_FILE, folders_trained_on
+from .starters import FRENCH_CORPUS, Starter, starters_for
+from .stock import starters_corpus
+from .trainer import train_starter
 
 PACKAGE = Path(__file__).parents[1]
-PACKAGE_SUFFIXES = (".py", ".pyi", ".toml", ".css", ".md", ".lua")
+PACKAGE_SUFFIXES = (".py", ".pyi", ".toml", ".css", ".js", ".md", ".lua")
 CACHE = "cache"  # the folder in which the app looks for its starter models
 ZERO_GPU = SpaceHardware.ZERO_A10G  # the Hub's name for ZeroGPU, whichever card is behind it
 
@@ -44,7 +47,7 @@ def make_space(
     models: Location | Iterable[Location] = (),
     *,
     out: Location,
-    corpus: str = FRENCH_CORPUS,
+    corpus: str | None = None,
     pretrained: bool = True,
     no_starters: bool = False,
     words: Source | None = None,
@@ -58,21 +61,20 @@ def make_space(
     """Write the Space to `out`, and publish it if `push` names a repository. That is private unless `public`.
 
     Local models are copied in, and Hub ids only named. Of `words`, only the list of its words goes, not its text.
-    The starter models of `corpus` are copied in if the demo has trained them here. If not, the Space trains them.
+    The starter models are copied in too, once those that are missing have been trained here, `corpus`'s among them.
     With `zero_gpu`, a new Space is created on ZeroGPU. With `trust_remote_code`, the models' own code runs, both here
     and in the Space.
     """
     locations = [models] if isinstance(models, str | os.PathLike) else list(models)
     folder = Path(out)
-    _require_downloadable(corpus)
+    if corpus:
+        _require_public(corpus)
     settings: Json = {"pretrained": pretrained, "no_starters": no_starters}
-    if not no_starters:
-        settings["corpus"] = corpus
     destination = check_can_push(Destination(push, is_public(public, private), overwrite, "space")) if push else None
 
     inputs = [locations, words, PACKAGE]
     with output_folder(folder, inputs=inputs, overwrite=overwrite, names=["README.md", *SPACE_FILES]) as scratch:
-        files = _assemble(locations, words, settings, trust_remote_code)
+        files = _assemble(locations, corpus, words, settings, trust_remote_code)
         _write(files, scratch)
     if destination is None:
         return Space(str(folder), None)
@@ -87,24 +89,39 @@ def make_space(
     return Space(str(folder), published.url)
 
 
-def _require_downloadable(corpus: str) -> None:
+def _require_public(corpus: str) -> None:
+    """An n-gram gives its text away."""
     if is_named(corpus):
         look_up(corpus)
     elif os.path.exists(corpus) or not (corpus in SAMPLES or HUB_DATASET.fullmatch(corpus)):
         raise UserError(
-            "A Space downloads its corpus, so --corpus takes a name such as {french_corpus} or a Hub dataset, not "
-            "{corpus}. To keep a text private, train models on it and name those.",
+            "A Space gives its corpus away, so --corpus takes a name such as {french_corpus} or a Hub dataset, "
+            "not {corpus}. For a text of your own, train models on it and name those.",
             french_corpus=FRENCH_CORPUS,
             corpus=corpus,
         )
 
 
-def _assemble(locations: list[Location], words: Source | None, settings: Json, trust_remote_code: bool) -> Files:
+def _assemble(
+    locations: list[Location], corpus: str | None, words: Source | None, settings: Json, trust_remote_code: bool
+) -> Files:
     # The builder installs requirements.txt before it copies the Space, so the package travels as a folder.
     files: Files = {}
     for source in sorted(PACKAGE.rglob("*")):
         if source.suffix in PACKAGE_SUFFIXES or source.parent.parent == PRETRAINED:
             files[f"{PACKAGE.name}/{source.relative_to(PACKAGE).as_posix()}"] = source
+
+    if not settings["no_starters"]:
+        documents = starters_corpus(corpus, DemoOptions())
+        for starter in _trained(starters_for(documents)):
+            if isinstance(documents, Corpus) and documents.fingerprint.startswith(starter.group):
+                locations = [*locations, starter.folder]  # so the Space needs no corpus to find it
+            else:
+                files |= _cached_files(starter)
+        if isinstance(documents, Corpus):
+            words = words or documents
+        elif documents:
+            settings = settings | {"corpus": documents}
 
     names: list[str] = []
     for location in locations:
@@ -119,31 +136,35 @@ def _assemble(locations: list[Location], words: Source | None, settings: Json, t
         if is_local:
             files |= {f"{name}/{file}": content for file, content in model_files(Path(location), loaded).items()}
 
-    if "corpus" in settings:
-        files |= _trained_starters(settings["corpus"])
-
     settings = {"models": names, "words": None} | settings
     if words:
         files["words.txt"] = _word_list(words).encode()
         settings["words"] = "words.txt"
     if trust_remote_code:
         settings["trust_remote_code"] = True
-    files["space.json"] = json.dumps(settings).encode()
-    files["app.py"] = APP.encode()
-    files["README.md"] = README.encode()
-    files["requirements.txt"] = REQUIREMENTS.encode()
-    return files
+    # They are uploaded in this order. The first marks the repository as ours, and the last lets the Space start.
+    starting = {"README.md": README.encode(), "requirements.txt": REQUIREMENTS.encode(), "app.py": APP.encode()}
+    return {"space.json": json.dumps(settings).encode()} | files | starting
 
 
-def _trained_starters(corpus: str) -> Files:
+def _trained(starters: list[Starter]) -> Iterator[Starter]:
     """A Space loses its disk whenever it sleeps, and would train them again on each waking."""
-    files: Files = {}
-    for root in folders_trained_on(corpus):
-        paths = [root / WORDS_FILE]
-        for record in root.glob(f"*/{RUN_RECORD}"):
-            paths += [record, *(file for file in record.parent.iterdir() if is_model_file(file.name))]
-        files |= {f"{CACHE}/{path.relative_to(cache_folder()).as_posix()}": path for path in paths}
-    return files
+    for starter in starters:
+        try:
+            if not starter.is_trained:
+                inform("Training a starter model, once: {title}.", title=starter.listing.title)
+                train_starter(starter, device=None)
+        except UserError as error:
+            warn("The demo goes on without {title}. {reason}", title=starter.listing.title, reason=error.message)
+        else:
+            yield starter
+
+
+def _cached_files(starter: Starter) -> Files:
+    """Without its copy of the code, which the package has."""
+    paths = [file for file in starter.folder.iterdir() if is_model_file(file.name) and file.suffix != ".py"]
+    paths.append(starter.folder / RUN_RECORD)
+    return {f"{CACHE}/{path.relative_to(cache_folder()).as_posix()}": path for path in paths}
 
 
 def _word_list(words: Source) -> str:

@@ -12,7 +12,7 @@ from hf_lm_course.machine.process import take_over_process
 
 take_over_process()  # a Space has two of its host's many cores, and the threads must follow that
 os.chdir(Path(__file__).parent)
-settings = {"pretrained": True, "corpus": "corpus:french"}
+settings = {"pretrained": True}
 if Path("space.json").exists():
     settings = json.loads(Path("space.json").read_text(encoding="utf-8"))
 if Path("cache").exists():  # which holds starter models that are already trained
@@ -28,7 +28,7 @@ if os.environ.get("SPACES_ZERO_GPU"):
     # Small models answer sooner on the CPU than a GPU is lent, and use none of a visitor's daily quota.
     settings["device"] = "cpu"
 
-hf_lm_course.launch_demo(**settings)
+hf_lm_course.launch_demo(**settings, no_downloads=True)
 '''
 
 # Of the two versions of Python that ZeroGPU offers, 3.10 is too old for us.

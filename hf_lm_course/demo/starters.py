@@ -1,113 +1,176 @@
-"""The starter models: one of each family, trained once on a corpus, and kept in the cache."""
+"""The starter models, which are trained once and kept in the cache. The page opens without waiting for them."""
 
-from collections import Counter
+import json
+import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ..applications.correction.word_list import WordList
-from ..common.json_values import read_json, to_json
-from ..common.notes import inform
-from ..corpus import Corpus
-from ..corpus.samples import generated_french, python_reference, tagged_sentences
-from ..storage.cache import PRIVATE_FOLDER, cache_folder
+import hf_lm_course
+
+from ..common.json_values import read_json
+from ..corpus import Corpus, Source
+from ..language import Message
+from ..storage.cache import cache_folder
+from ..storage.ownership import RUN_RECORD
 from ..storage.writing import write_text
-from ..tasks.finetune import finetune
-from ..tasks.train import train
-from ..training.run import read_record
+from . import toy
+from .needs import NGRAM, POST_TRAINED, TAGGER, TRANSLATOR, VECTORS, Need
+from .offers import FRENCH_MODEL, Listing, Standing
 
 TOY_CORPUS = "sample:generated-french"
+COURSE_CORPUS = "sample:course"
 FRENCH_CORPUS = "corpus:french"
-WORDS_FILE = "words.json"
-Recipe = Callable[..., object]  # it takes the corpus, and the options of a run
+Recipe = Callable[..., object]  # it takes the options of a run, such as `out`
 
 
-def toy_corpus() -> Corpus:
-    return Corpus.store(generated_french(), TOY_CORPUS)
+@dataclass(frozen=True)
+class Starter:
+    name: str
+    listing: Listing
+    recipe: Recipe
+    downloads: bool = False  # whether it needs a corpus from the internet
+    group: str = hf_lm_course.__version__  # or the hash of its corpus, so that an edited one gets new starters
+
+    @property
+    def folder(self) -> Path:
+        return cache_folder() / "starters" / self.group / self.name
+
+    @property
+    def is_trained(self) -> bool:
+        return "result" in read_json(self.folder / RUN_RECORD)
 
 
-def tagged_sample() -> str:
-    """The generated sentences as CoNLL-U."""
-    lines = []
-    for sentence in tagged_sentences(1500):
-        for number, (word, tag) in enumerate(sentence, 1):
-            before_full_stop = number == len(sentence) - 1
-            spacing = "SpaceAfter=No" if word.endswith("'") or before_full_stop else "_"
-            lines.append(f"{number}\t{word}\t_\t{tag}\t_\t_\t_\t_\t_\t{spacing}")
-    return "\n".join(lines)
+def train(corpus: Source | list[tuple[str, str]], **options: object) -> None:
+    """The training code takes seconds to import, so only the process that trains asks for it."""
+    hf_lm_course.train(corpus, normalize=True, **options)
 
 
-def train_tagger(corpus: Corpus, out: Path, **options: object) -> None:
-    """Fine-tune the masked starter, which lies beside `out`, on tagged sentences in the language of the corpus."""
-    treebank: str | Path = "corpus:sequoia"
-    if corpus.name == TOY_CORPUS:
-        treebank = out.with_name("tagged.conllu")
-        write_text(treebank, tagged_sample())
-    finetune(out.with_name("masked"), treebank, task="tag", out=out, **options)
+def finetune_on_text(model: str | Path, file_name: str, text: str, **options: object) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        write_text(Path(folder, file_name), text)
+        hf_lm_course.finetune(model, Path(folder, file_name), **options)
 
 
-def train_on_python(corpus: Corpus, **options: object) -> None:
-    """Real text that needs no download, in place of the toy corpus."""
-    train_tiny(Corpus.store(python_reference(), "sample:python"), model="causal", steps=250, **options)
+def train_tagger(**options: object) -> None:
+    hf_lm_course.finetune(FRENCH_MODEL, "corpus:sequoia", task="tag", steps=300, **options)
 
 
-train_tiny = partial(train, preset="tiny", normalize=True)
-train_mini = partial(train, preset="mini", normalize=True)
-train_small = partial(train, preset="small", normalize=True)
+def train_toy_tagger(out: Path, **options: object) -> None:
+    """From the toy's masked model, which lies beside `out`."""
+    finetune_on_text(
+        out.with_name("toy-masked"), "toy.conllu", toy.treebank(), task="tag", steps=150, out=out, **options
+    )
 
+
+def train_toy_translator(**options: object) -> None:
+    train(toy.translations(), model="rnn-seq2seq", tokenizer="word", preset="tiny", steps=400, **options)
+
+
+def post_train(**options: object) -> None:
+    """DPO, with a preference for `elle` after nouns that may name a woman as well as a man."""
+    people = ["L'architecte", "L'artiste", "L'interprète", "L'astronome", "L'élève", "L'économiste"]
+    deeds = ["entra", "se leva", "hésita", "sourit"]
+    rows = [{"prompt": f"{who} {deed}, puis", "chosen": "elle", "rejected": "il"} for who in people for deed in deeds]
+    lines = "\n".join(map(json.dumps, rows))
+    finetune_on_text(FRENCH_MODEL, "preferences.jsonl", lines, task="prefer", valid="none", steps=12, **options)
+
+
+FAMILY_TITLES = {
+    "ngram": Message("N-gram"),
+    "word2vec": Message("Word2Vec"),
+    "causal": Message("Transformer"),
+    "rnn": Message("RNN"),
+    "masked": Message("Masked Transformer"),
+    "tagger": Message("Tagger"),
+    "translator": Message("Translator"),
+}
+AWAITED_FOR: dict[str, Need] = {"ngram": NGRAM, "word2vec": VECTORS, "tagger": TAGGER, "translator": TRANSLATOR}
+FOR_REAL_TEXT = {
+    "ngram": partial(train, model="ngram", preset="small", set={"order": 3}),  # a 5-gram of the novels takes 300 MB
+    "word2vec": partial(train, model="word2vec", preset="small", epochs=5, set={"threads": 1}),
+    "causal": partial(train, model="causal", preset="small", steps=3000),
+    "rnn": partial(train, model="rnn", preset="mini", steps=1000),
+    "masked": partial(train, model="masked", preset="mini", steps=3000),
+}
+train_toy = partial(train, TOY_CORPUS, preset="tiny")
 FOR_THE_TOY: dict[str, Recipe] = {
-    "causal": partial(train_tiny, model="causal", steps=300),
-    "rnn": partial(train_tiny, model="rnn", steps=150),
-    "ngram": partial(train_tiny, model="ngram", set={"order": 5}),
-    "masked": partial(train_tiny, model="masked", steps=400, set={"mask_probability": 0.2}),
+    "translator": train_toy_translator,
+    "masked": partial(train_toy, model="masked", tokenizer="word", steps=400, set={"mask_probability": 0.2}),
+    "tagger": train_toy_tagger,
+    "causal": partial(train_toy, model="causal", steps=300),
+    "rnn": partial(train_toy, model="rnn", steps=150),
+    "ngram": partial(train_toy, model="ngram", set={"order": 5}),
     # Only its adjectives tell a queen from a princess, and a narrow window sees little else.
-    "word2vec": partial(train_tiny, model="word2vec", epochs=15, set={"window": 2, "subsample": 0, "threads": 1}),
-    "causal-python": train_on_python,
-    "tagger": train_tagger,
+    "word2vec": partial(train_toy, model="word2vec", epochs=15, set={"window": 2, "subsample": 0, "threads": 1}),
 }
-FOR_REAL_TEXT: dict[str, Recipe] = {
-    "causal": partial(train_small, model="causal", steps=3000),
-    "rnn": partial(train_mini, model="rnn", steps=1000),
-    "ngram": partial(train_small, model="ngram"),
-    "masked": partial(train_mini, model="masked", steps=3000),
-    "word2vec": partial(train_small, model="word2vec", epochs=5, set={"threads": 1}),
-}
-RECIPES = {TOY_CORPUS: FOR_THE_TOY, FRENCH_CORPUS: FOR_REAL_TEXT | {"tagger": train_tagger}}
+TOY_LIMITS = Message("It has read only a toy grammar: a hundred words, about kings, foxes and cows.")
+COURSE_LIMITS = Message("It has read only a few pages: the French prose of the course.")
 
 
-def starters_folder(corpus: Corpus) -> Path:
-    """Named by the corpus's content, so that an edited corpus gets new starters."""
-    return cache_folder() / "starters" / corpus.fingerprint[:12]
+def _listing(family: str, corpus: str, limits: Message, standing: Standing) -> Listing:
+    title = Message("{family} ({corpus})", corpus=corpus, family=FAMILY_TITLES[family])
+    return Listing(title, limits, standing, AWAITED_FOR.get(family))
 
 
-def starter_models(corpus: Corpus, device: str | None = None) -> list[Path]:
-    """Their folders. Those that are not yet in the cache are trained first."""
-    root = starters_folder(corpus)
-    root.mkdir(parents=True, exist_ok=True)
-    root.parent.chmod(PRIVATE_FOLDER)  # an n-gram holds its text
-    recipes = RECIPES.get(corpus.name, FOR_REAL_TEXT)
-    for number, (name, recipe) in enumerate(recipes.items(), 1):
-        if "result" not in read_record(root / name):
-            inform(
-                "Starter model {number} of {count}, on {corpus}: {name}.",
-                number=number,
-                count=len(recipes),
-                corpus=corpus.name,
-                name=name,
-            )
-            recipe(corpus, out=root / name, device=device, overwrite=True)
-    return [root / name for name in recipes]
+def _on_the_toy(family: str, standing: Standing) -> Starter:
+    listing = _listing(family, Message("toy grammar"), TOY_LIMITS, standing)
+    return Starter(f"toy-{family}", listing, FOR_THE_TOY[family])
 
 
-def words_of(corpus: Corpus) -> WordList:
-    """Counting the words of a large corpus takes longer than the rest of a start, so the counts are kept too."""
-    file = starters_folder(corpus) / WORDS_FILE
-    if not file.exists():
-        write_text(file, to_json({"corpus": corpus.name, "counts": WordList(corpus).counts}))
-    return WordList(Counter(read_json(file)["counts"]))
+def _on_the_novels(family: str) -> Starter:
+    limits = Message("It has read only French novels of 1840 to 1920, and knows no modern word.")
+    standing = Standing.REAL if family in AWAITED_FOR else Standing.LIMITED  # model:french does the others' job better
+    listing = _listing(family, Message("novels"), limits, standing)
+    return Starter(f"novels-{family}", listing, partial(FOR_REAL_TEXT[family], FRENCH_CORPUS), downloads=True)
 
 
-def folders_trained_on(corpus_name: str) -> list[Path]:
-    """The cache's folders of starters for a corpus of this name. Finding them needs no download."""
-    files = sorted(cache_folder().glob(f"starters/*/{WORDS_FILE}"))
-    return [file.parent for file in files if read_json(file).get("corpus") == corpus_name]
+def _on_the_owners_text(family: str, corpus: Corpus) -> Starter:
+    limits = Message("It has read only {corpus}.", corpus=corpus.name)
+    listing = _listing(family, corpus.name, limits, Standing.OWNERS)
+    return Starter(family, listing, partial(FOR_REAL_TEXT[family], corpus), group=corpus.fingerprint[:12])
+
+
+ON_THE_COURSE = Starter(
+    "course-ngram",
+    _listing("ngram", Message("the course"), COURSE_LIMITS, Standing.LIMITED),
+    partial(train, COURSE_CORPUS, model="ngram", tokenizer="word", set={"order": 3}),
+)
+AFTER_DPO = Starter(
+    "after-dpo",
+    Listing(
+        Message("French Transformer, after DPO"),
+        Message("It has learnt to prefer “elle” to “il” after six nouns. The habit spreads to others, even to men."),
+        Standing.LIMITED,
+        POST_TRAINED,
+    ),
+    post_train,
+)
+ON_THE_TREEBANK = Starter(
+    "tagger",
+    _listing(
+        "tagger",
+        "Sequoia",
+        Message(
+            "It has learnt from 2,231 sentences of the Sequoia treebank, and reads from left to right. It errs "
+            "on about one word in 25."
+        ),
+        Standing.REAL,
+    ),
+    train_tagger,
+    downloads=True,
+)
+
+
+def starters_for(corpus: Corpus | str | None) -> list[Starter]:
+    """In the order of their training: first those for which a panel has no stand-in."""
+    toy_standing = Standing.OWNERS if corpus == TOY_CORPUS else Standing.TOY
+    translator, *toys = (_on_the_toy(family, toy_standing) for family in FOR_THE_TOY)
+    starters = [ON_THE_COURSE, AFTER_DPO, translator, ON_THE_TREEBANK]
+    if isinstance(corpus, Corpus):
+        return starters + [_on_the_owners_text(family, corpus) for family in FOR_REAL_TEXT] + toys
+    starters += [_on_the_novels("ngram"), _on_the_novels("word2vec"), *toys]
+    if corpus == FRENCH_CORPUS:
+        starters += [_on_the_novels("rnn"), _on_the_novels("masked")]
+    return starters

@@ -17,7 +17,7 @@ from ..reading.text import ARCHIVES, COMPRESSIONS
 from ..tables import Table
 from . import limits
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json")
 AUTOMATIC = "auto"
 ROW = "row"  # one document is what the text shows, a "line", a "paragraph", or this
 
@@ -35,10 +35,6 @@ class Upload:
     @property
     def suffix(self) -> str:
         return Path(self.name).suffix.lower()
-
-    @property
-    def usual_unit(self) -> str:
-        return ROW if self.suffix in TABLE_SUFFIXES else AUTOMATIC
 
 
 @dataclass
@@ -81,7 +77,7 @@ def _wordiest_column(path: Path, encoding: str | None) -> str:
 
 def _documents(path: Path, choices: Choices) -> list[str]:
     options = CorpusOptions(encoding=None if choices.encoding == AUTOMATIC else choices.encoding)
-    if choices.unit == ROW:
+    if path.suffix in TABLE_SUFFIXES:
         options.column = choices.column.strip() or _wordiest_column(path, options.encoding)
     elif choices.unit != AUTOMATIC:
         options.sample_by = "paragraph" if choices.unit == "paragraph" else "line"
@@ -94,17 +90,15 @@ def _refuse_unfit(upload: Upload) -> None:
         raise UserError("{upload} is compressed. Unpack it.", upload=upload.name)
     if len(upload.content) > limits.UPLOAD_BYTES:
         most = limits.UPLOAD_BYTES // 10**6
-        raise UserError(
-            "{upload} has over {most} MB. Give a shorter text, or go back to the sample.", upload=upload.name, most=most
-        )
+        raise UserError("{upload} has over {most} MB. Give a shorter text.", upload=upload.name, most=most)
 
 
 def read_upload(upload: Upload, choices: Choices) -> TrainingText:
     """Nothing of it stays on the disk."""
     _refuse_unfit(upload)
-    suffix = ".txt"
-    if choices.unit == ROW:
-        suffix = upload.suffix if upload.suffix in TABLE_SUFFIXES else ".csv"
+    suffix = ".csv" if choices.unit == ROW else ".txt"
+    if upload.suffix in TABLE_SUFFIXES and choices.unit in (AUTOMATIC, ROW):
+        suffix = upload.suffix
     with tempfile.TemporaryDirectory() as folder, collecting_notes() as notes:
         path = Path(folder, f"text{suffix}")
         path.write_bytes(upload.content)

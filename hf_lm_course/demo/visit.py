@@ -1,5 +1,6 @@
 """One request of a visitor: her language, her models, and the notices that go with her answer."""
 
+import re
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -9,45 +10,65 @@ from typing import TypeVar
 import hf_lm_course
 
 from ..common.errors import UserError
+from ..common.json_values import Json
 from ..common.notes import collecting_notes
 from ..drawing import draw
 from ..inference.loading import LanguageModel
-from ..language import Language, speaking
+from ..language import Language, say, speaking
 from . import limits
 from .needs import Need
 from .offers import Offer
 from .shelf import Shelf
+from .visitor import Visitor
 
 Written = TypeVar("Written")
-ENGLISH = "English"
-FRENCH = "Français"
-LANGUAGES: dict[str, Language] = {ENGLISH: "en", FRENCH: "fr"}
+TOKEN = re.compile(r"[0-9a-f]{32}")
 
 
-def code_of(language: str | None) -> Language:
-    return LANGUAGES.get(language or ENGLISH, "en")
+class NoModel(Exception):
+    """A panel has no model to ask, for now or for good."""
+
+    def __init__(self, need: Need) -> None:
+        self.need = need
 
 
 @dataclass
 class Visit:
     shelf: Shelf
-    session: str | None
-    language: str
+    token: str | None = None
+    language: Language = "en"
+    question: int = 0  # how many times her page has asked this panel
     notes: list[str] = field(default_factory=list)
     is_in_doubt: bool = False  # whether the model was given a text unlike all that it has read
+    will_change: bool = False  # whether her page should soon ask again
+    consulted: dict[Need, Offer] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, shelf: Shelf, sender: Json) -> "Visit":
+        """`sender` is what page.js sends with each request. A token that could be guessed counts for nothing."""
+        token = str(sender.get("token"))
+        language: Language = "fr" if sender.get("language") == "fr" else "en"
+        return cls(shelf, token if TOKEN.fullmatch(token) else None, language, int(sender.get("question", 0)))
+
+    @property
+    def visitor(self) -> Visitor:
+        if self.token is None:
+            raise UserError("This needs the page's own script. Reload the page.")
+        return self.shelf.visitor(self.token)
 
     def offers(self, need: Need) -> dict[str, Offer]:
-        offered = self.shelf.offered(self.session, need)
+        offered = self.shelf.offered(self.token, need)
         if not offered:
-            raise UserError("No loaded model can do this. To get one: {command}", command=need.command)
+            raise NoModel(need)
         return offered
 
     def offer(self, need: Need, name: str) -> Offer:
-        """A name is only ever looked up here: it never reaches the disk or the Hub."""
+        """With no name, the best. A name is only ever looked up here: it never reaches the disk or the Hub."""
         offered = self.offers(need)
-        if name not in offered:
-            raise UserError("Choose a model from the list.")
-        return offered[name]
+        if name and name not in offered:
+            raise UserError("That model is no longer here. Choose one from the list.")
+        self.consulted[need] = offered[name or next(iter(offered))]
+        return self.consulted[need]
 
     def model(self, need: Need, name: str, *texts: str) -> LanguageModel:
         """If every one of the `texts` that it is about to read lies outside its world, its answer is put in doubt."""
@@ -62,22 +83,37 @@ class Visit:
     @contextmanager
     def listening(self) -> Iterator[None]:
         """In this block, the package speaks her language, and its notes are for her."""
-        with speaking(code_of(self.language)), collecting_notes() as notes:
+        with speaking(self.language), collecting_notes() as notes:
             yield
         self.notes += notes
 
     def framed(self, answer: str) -> str:
-        """The notices, and under them the answer, which is faint if it is in doubt."""
-        notices = "".join(map(draw.notice, dict.fromkeys(self.notes)))
-        if self.is_in_doubt:
-            answer = f'<div class="faint">{answer}</div>'
-        return notices + answer
+        """The notices, the answer, which is faint if it is in doubt, and the limits of the models that gave it."""
+        picture = "".join(map(draw.notice, dict.fromkeys(self.notes)))
+        picture += draw.faint(answer) if self.is_in_doubt else answer
+        with speaking(self.language):
+            for listing in dict.fromkeys(offer.listing for offer in self.consulted.values()):
+                picture += draw.paragraph(
+                    say("{title}. {limits}", title=listing.title, limits=listing.limits), "limits"
+                )
+            for need in self.consulted:
+                picture += self.awaiting(need)
+        return picture
 
+    def awaiting(self, need: Need) -> str:
+        titles = [listing.title for listing in self.shelf.awaited(self.token, need)]
+        if not titles:
+            return ""
+        line = say("Being made ready in the background, to appear here by itself: {title}.", title=titles[0])
+        return draw.paragraph(line, "coming")
 
-def check_length(value: object) -> None:
-    most = limits.TEXT_CHARACTERS
-    if isinstance(value, str) and len(value) > most:
-        raise UserError("A text has at most {most} characters.", most=most)
+    def without_a_model(self, need: Need) -> str:
+        if awaiting := self.awaiting(need):
+            self.will_change = True
+            return awaiting
+        return draw.command(
+            say("This panel needs a model that the demo has not loaded. This command brings one:"), need.command
+        )
 
 
 def require_few_tokens(loaded: LanguageModel, text: str) -> None:

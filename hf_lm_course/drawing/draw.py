@@ -120,6 +120,10 @@ def notice(value: object) -> str:
     return paragraph(value, "notice")
 
 
+def command(introduction: str, line: str) -> str:
+    return f'<p class="caption">{text(introduction)} <code>{text(line)}</code></p>'
+
+
 def heading(value: object) -> str:
     return f"<h4>{text(value)}</h4>"
 
@@ -127,6 +131,16 @@ def heading(value: object) -> str:
 def continued(given: str, written: str) -> str:
     """A text, with what the model wrote marked."""
     return f'<p class="prose-text">{text(given)}<mark>{text(written)}</mark></p>'
+
+
+def faint(picture: str) -> str:
+    return f'<div class="faint">{picture}</div>'
+
+
+def bubble(speaker: str, said: str, is_users: bool) -> str:
+    """A turn of a chat. The user's stand on the right."""
+    side = "right" if is_users else "left"
+    return f'<div class="bubble {side}"><small>{text(speaker)}</small>{paragraph(said, "prose-text")}</div>'
 
 
 def side_by_side(parts: Iterable[str]) -> str:

@@ -110,7 +110,7 @@ def _explain(exercise: Exercise, fault: Fault) -> str:
         return say("{name} is not right yet. {advice}", name=exercise.name, advice=fault.advice)
     label = f"[{fault.label}] " if fault.label else ""
     return say(
-        "{name} is not right yet. The smallest case that fails:\n{inputs}\nExpected: {expected}\nGot: {got}\n{advice}",
+        "{name} is not right yet. {advice}\nThe smallest case that fails:\n{inputs}\nExpected: {expected}\nGot: {got}",
         name=exercise.name,
         inputs=_as_code(exercise, fault.case),
         expected=f"{label}{fault.expected!r}",

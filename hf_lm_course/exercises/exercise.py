@@ -45,6 +45,7 @@ class Exercise:
     cases_of_each_size: int
     mistakes: list[Mistake] = field(default_factory=list)
     edge_cases: list[EdgeCase] = field(default_factory=list)
+    hints: dict[str, Message] = field(default_factory=dict)  # by a trial's label, for when no mistake is recognised
 
     @property
     def name(self) -> str:

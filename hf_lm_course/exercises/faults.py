@@ -99,7 +99,8 @@ def _wrong_result(exercise: Exercise, answer: Function, case: Arguments) -> Faul
     seen = outcomes(exercise, answer, case)
     for (label, expected), got in zip(run(exercise, exercise.solution, case), seen, strict=False):
         if not same(got, expected):
-            return Fault(case, _general_advice(got, expected), label, expected, got)
+            advice = _general_advice(got, expected)
+            return Fault(case, exercise.hints.get(label, advice) if advice is BY_HAND else advice, label, expected, got)
     return None
 
 
@@ -112,6 +113,12 @@ def _general_advice(got: object, expected: object) -> Message:
         return RIGHT_NUMBERS
     if isinstance(expected, Tensor) and not isinstance(got, Tensor):
         return NOT_A_TENSOR
+    if isinstance(got, Tensor) and isinstance(expected, Tensor) and same(got.double(), expected.double()):
+        return Message(
+            "The values are right, but their type must be {dtype}. Note that torch.Tensor(...) always gives "
+            "floats, unlike torch.tensor(...).",
+            dtype=str(expected.dtype),
+        )
     return BY_HAND
 
 

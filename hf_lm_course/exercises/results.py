@@ -95,6 +95,8 @@ def same(got: object, expected: object) -> bool:
             return False
         if (got.dtype == torch.bool) != (expected.dtype == torch.bool):
             return False
+        if got.is_floating_point() and not expected.is_floating_point():  # ids that no embedding would take
+            return False
         return torch.allclose(got.double(), expected.double(), rtol=TOLERANCE, atol=TOLERANCE)
     if isinstance(expected, np.ndarray):
         return isinstance(got, np.ndarray | Real) and same(np.asarray(got).tolist(), expected.tolist())

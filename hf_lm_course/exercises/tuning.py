@@ -91,7 +91,12 @@ def _(word_ids: list[int | None], tags: list[int]) -> list[int]:
     return align_tags.solution([word or None for word in word_ids], tags)
 
 
-@exercise(_vectors_and_mask, differentiable=True)
+def _padded_on_either_side(rng: random.Random, size: int) -> Arguments:
+    vectors, mask = _vectors_and_mask(rng, size)
+    return vectors, mask.flip(1) if size > 3 else mask
+
+
+@exercise(_padded_on_either_side, differentiable=True)
 def mean_pool(states: Tensor, attention_mask: Tensor) -> Tensor:
     real = attention_mask[:, :, None]
     return (states * real).sum(dim=1) / real.sum(dim=1)
@@ -105,6 +110,16 @@ def _(states: Tensor, attention_mask: Tensor) -> Tensor:
 @mean_pool.mistake("The sum is right. Divide it by the number of real tokens, and not by the padded length.")
 def _(states: Tensor, attention_mask: Tensor) -> Tensor:
     return (states * attention_mask[:, :, None]).mean(dim=1)
+
+
+@mean_pool.mistake("The counts need one more axis, or they divide the channels instead of the texts: keepdim=True.")
+def _(states: Tensor, attention_mask: Tensor) -> Tensor:
+    return (states * attention_mask[:, :, None]).sum(dim=1) / attention_mask.sum(dim=1)
+
+
+@mean_pool.mistake("The padding may be on the left. Let the mask say which tokens are real.")
+def _(states: Tensor, attention_mask: Tensor) -> Tensor:
+    return mean_pool.solution(states, attention_mask.sort(descending=True).values)
 
 
 def _layer_and_adapter(rng: random.Random, size: int) -> Arguments:
@@ -132,3 +147,8 @@ def _(x: Tensor, W: Tensor, A: Tensor, B: Tensor) -> Tensor:
 @lora_layer.mistake("The whole matrix is transposed. With the vectors as the rows of x, a layer computes x @ M.T.")
 def _(x: Tensor, W: Tensor, A: Tensor, B: Tensor) -> Tensor:
     return x @ (W + B @ A)
+
+
+@lora_layer.mistake("The change is transposed. With the vectors as the rows of x, it is x @ (B @ A).T.")
+def _(x: Tensor, W: Tensor, A: Tensor, B: Tensor) -> Tensor:
+    return x @ W.T + x @ B @ A

@@ -1,7 +1,9 @@
 """Decoding, laid open: the next-token distribution, and the tree of a beam search."""
 
+import re
 import shlex
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Literal
 
 import torch
@@ -9,6 +11,7 @@ from torch import Tensor
 
 from ..common.errors import UserError
 from ..common.json_values import Json
+from ..common.locations import model_folder
 from ..common.results import Result, ResultList
 from ..inference.decoding import beam_search, stop_tokens
 from ..inference.loading import LanguageModel, ModelSource, evaluating, load_model, require_known
@@ -18,10 +21,12 @@ from ..inference.sampling import next_token_distribution, require_sampler
 from ..language import Message
 from ..machine.effects import with_threads_and_plugins
 from ..options import Count, DecodingOptions, LoadOptions, coerce, parse, takes_options
+from ..storage.ownership import holds_only_an_adapter
 from .predictions import next_log_probs, spelt
 from .spelling import labels
 
 MOST_BRANCHES = 2000  # beams x steps: each one keeps a whole distribution until the tree is drawn
+PLAIN_PROSE = re.compile(r"[\w ,.;:?'’«»()-]+")
 
 Branch = tuple[int, ...]  # the new tokens of one beam
 Outcome = Literal["kept", "pruned", "finished"]
@@ -55,7 +60,7 @@ class BeamTree(Result):
     completion: str
     nodes: list[BeamNode]
     prompt: str = ""
-    command: str = ""  # which writes the same text
+    command: str = ""  # which writes the same text, if any would
 
     def records(self) -> list[Json]:
         return [asdict(node) for node in self.nodes]
@@ -113,12 +118,24 @@ def beam_tree(
     return BeamTree(completion, nodes, prompt, _generate_command(loaded, prompt, search))
 
 
+def _quoted(argument: str) -> str:
+    """Windows' command prompt knows only double quotes, which every shell reads alike around plain prose."""
+    quoted = shlex.quote(argument)
+    return f'"{argument}"' if quoted != argument and PLAIN_PROSE.fullmatch(argument) else quoted
+
+
 def _generate_command(loaded: LanguageModel, prompt: str, search: DecodingOptions) -> str:
-    """A search with one beam is greedy decoding. `--beams 1` is the default of `generate`, which then samples."""
+    """It is empty for a model that its name would not load, such as one that is only in memory.
+
+    A search with one beam is greedy decoding. `--beams 1` is the default of `generate`, which then samples.
+    """
+    origin = Path(loaded.model.name_or_path)
+    if model_folder(loaded.name).resolve() != origin.resolve() and not holds_only_an_adapter(Path(loaded.name)):
+        return ""
     method = ["--greedy"] if search.beams == 1 else ["--beams", str(search.beams)]
     flags = [*method, "--max-new-tokens", str(search.max_new_tokens)]
     end_of_flags = ["--"] if prompt.startswith("-") else []
-    return shlex.join(["hf-lm", "generate", *flags, *end_of_flags, loaded.name, prompt])
+    return " ".join(map(_quoted, ["hf-lm", "generate", *flags, *end_of_flags, loaded.name, prompt]))
 
 
 def _nodes(loaded: LanguageModel, steps: list[dict[Branch, Tensor]], beams: int, result: Branch) -> list[BeamNode]:

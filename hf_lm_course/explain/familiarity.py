@@ -8,7 +8,7 @@ from ..common.json_values import read_json
 from ..common.notes import warn
 from ..common.results import Result
 from ..inference.loading import LanguageModel, ModelSource, load_model
-from ..inference.notices import note_unknown_words, quoted, tidily_spaced, unknown_words
+from ..inference.notices import note_french, note_unknown_words, quoted, tidily_spaced, unknown_words
 from ..inference.surprisal import Scored, score_texts
 from ..machine.effects import with_threads_and_plugins
 from ..options import LoadOptions, ScoreOptions, takes_options
@@ -79,5 +79,8 @@ def familiarity(model: ModelSource, text: str, *, options: LoadOptions) -> Famil
         found.usual_bits_per_byte = usual
         found.strange_words = [word.text for word in scores.words if _is_strange(word, usual)]
         found.is_foreign |= bits > ALLOWANCE_BITS + size * max(2 * usual, usual + FOREIGN_EXTRA_BITS)
-    _note(loaded, found)
+    if note_french(loaded, text):
+        found.is_foreign = True
+    else:
+        _note(loaded, found)
     return found

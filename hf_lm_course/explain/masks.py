@@ -8,26 +8,35 @@ from ..common.results import ResultList
 from ..inference.loading import LanguageModel, ModelSource, load_model, require_known, require_room
 from ..inference.masked_scores import masked_logits
 from ..inference.notices import note_unknown_words
+from ..inference.prompts import open_prompt
 from ..inference.sampling import draw, seeded
 from ..language import Message
 from ..machine.effects import with_threads_and_plugins
 from ..options import Count, LoadOptions, Seed, coerce, takes_options
-from ..tokenization.continuations import split_continuation
+from ..tokenization.continuations import opening_ids, split_continuation
 from ..tokenization.ids import boundaries, encode
 from ..tokenization.words import belongs_to_a_word
 from .gaps import fill_gap
-from .predictions import spelt
+from .predictions import next_log_probs, spelt, token_log_probs
 
 MOST_MASKS = 1000
+CANDIDATES = 64  # for a causal model to try
+TOKENS_READ_AFTER = 6
 
 
 class Guesses(ResultList[tuple[str, float]]):
     columns = ("token", "probability")
     text: str = ""
+    is_by_trial: bool = False  # whether a causal model has read the text with each candidate in its place
 
 
 class Drafts(ResultList[str]):
     columns = ("text",)
+
+
+def _without_special_tokens(loaded: LanguageModel, logits: Tensor) -> Tensor:
+    special = [token for token in loaded.tokenizer.all_special_ids if token < len(logits)]
+    return logits.index_fill(0, torch.tensor(special), -torch.inf)
 
 
 def _distribution_at(loaded: LanguageModel, ids: list[int], place: int) -> Tensor:
@@ -36,8 +45,7 @@ def _distribution_at(loaded: LanguageModel, ids: list[int], place: int) -> Tenso
     require_known(loaded, max(ids))
     row = torch.tensor([ids], device=loaded.model.device)
     logits = masked_logits(loaded, row, torch.ones_like(row).bool(), row.new_tensor([place]))[0].cpu().float()
-    special = [token for token in loaded.tokenizer.all_special_ids if token < len(logits)]
-    return logits.index_fill(0, torch.tensor(special), -torch.inf).softmax(0)
+    return _without_special_tokens(loaded, logits).softmax(0)
 
 
 def _ids_after_a_word(loaded: LanguageModel, text: str) -> list[int]:
@@ -48,12 +56,26 @@ def _ids_after_a_word(loaded: LanguageModel, text: str) -> list[int]:
     return [token.id for token in tokens]
 
 
+def _tried_in_turn(loaded: LanguageModel, left: str, after: list[int], count: int) -> list[tuple[str, float]]:
+    """By Bayes' rule, P(token | left, right) is in proportion to P(token | left) P(right | left, token)."""
+    start = open_prompt(loaded, left)
+    after = after[:TOKENS_READ_AFTER]
+    require_room(loaded, [*start.ids, 0, *after])
+    from_the_left = start.constrain(torch.tensor([start.ids]), next_log_probs(loaded, [start.ids]))[0]
+    ordinary = _without_special_tokens(loaded, from_the_left)
+    candidates = ordinary.topk(min(max(count, CANDIDATES), int(ordinary.isfinite().sum()))).indices.tolist()
+    texts = [[*start.ids, token, *after] for token in candidates]
+    probabilities = token_log_probs(loaded, texts, last=1 + len(after)).sum(1).softmax(0)
+    best = probabilities.argsort(descending=True)[:count].tolist()
+    return [(spelt(loaded, [candidates[place]]), float(probabilities[place])) for place in best]
+
+
 @takes_options
 @with_threads_and_plugins
 def fill_mask(model: ModelSource, text: str, *, count: int = 5, options: LoadOptions) -> Guesses:
     """The likeliest tokens for the one [MASK] of a text, whatever the model's own spelling of it.
 
-    An encoder-decoder that has learnt span corruption gives whole spans.
+    An encoder-decoder that has learnt span corruption gives whole spans. A causal model tries candidates in turn.
     """
     if text.count("[MASK]") != 1:
         raise UserError("Write [MASK] once in the text, in place of a word.")
@@ -61,10 +83,12 @@ def fill_mask(model: ModelSource, text: str, *, count: int = 5, options: LoadOpt
     loaded = load_model(model, options)
     left, right = text.split("[MASK]")
     note_unknown_words(loaded.tokenizer, [left, right])
-    [before] = encode(loaded.tokenizer, [left.rstrip(" ")])
+    before = opening_ids(loaded.tokenizer, left.rstrip(" "))
     after = _ids_after_a_word(loaded, right)
     if loaded.is_encoder_decoder:
         return Guesses(fill_gap(loaded, before, after, count), text=text)
+    if loaded.is_causal:
+        return Guesses(_tried_in_turn(loaded, left, after, count), text=text, is_by_trial=True)
 
     loaded.require("masked", to=Message("fill a mask"))
     bos, eos = boundaries(loaded.tokenizer)
@@ -94,7 +118,7 @@ def sample_masked(
     bos, eos = boundaries(loaded.tokenizer)
     prompt = prompt.rstrip(" ")  # the first word brings its own space
     note_unknown_words(loaded.tokenizer, [prompt])
-    start = [bos, *encode(loaded.tokenizer, [prompt])[0]]
+    start = [bos, *opening_ids(loaded.tokenizer, prompt)]
     written = [loaded.tokenizer.mask_token_id] * length
     drafts = Drafts()
     for index in range(length):

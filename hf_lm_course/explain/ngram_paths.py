@@ -30,6 +30,11 @@ class BackoffStep:
     count: int | None
     probability: float | None
     backoff: float | None
+    # The counts that Kneser-Ney uses, and what it takes off. Below the top order, they count the different tokens
+    # that were seen before the n-gram. A pruned model no longer has them.
+    adjusted_context_count: int | None = None
+    adjusted_count: int | None = None
+    discount: float | None = None
 
 
 @dataclass
@@ -111,6 +116,30 @@ def _continuations(ngram: NgramForCausalLM, context: list[int]) -> Tensor:
     return nodes
 
 
+def _preceded(ngram: NgramForCausalLM, gram: list[int]) -> Tensor:
+    """The nodes of all the stored n-grams that put one token before this one."""
+    nodes = torch.arange(ngram.config.vocab_size, device=ngram.device)
+    for token in gram:
+        nodes = ngram.find(nodes, torch.full_like(nodes, token))
+        nodes = nodes[nodes != ABSENT]
+    return nodes
+
+
+def _add_adjusted_counts(step: BackoffStep, ngram: NgramForCausalLM, gram: list[int], is_longest: bool) -> None:
+    """The longest context is of the top order, or starts the text: either way, its counts are taken as they are."""
+    config = ngram.config
+    if config.discounts is None or (not is_longest and any(config.thresholds())):
+        return
+    if is_longest:
+        step.adjusted_count = step.count
+        step.adjusted_context_count = step.context_count
+    else:
+        step.adjusted_count = len(_preceded(ngram, gram))
+        step.adjusted_context_count = len(ngram.continuations(_preceded(ngram, gram[:-1]))[1])
+    if step.adjusted_count:
+        step.discount = config.discounts[len(gram) - 1][min(step.adjusted_count, 3) - 1]
+
+
 def _names(tokenizer: PreTrainedTokenizerBase, ids: list[int]) -> list[str]:
     """A word-level tokenizer keeps no spaces, and its words are their own names."""
     return tokenizer.convert_ids_to_tokens(ids) if is_word_level(tokenizer) else labels(tokenizer, ids)
@@ -132,6 +161,7 @@ def _path(ngram: NgramForCausalLM, tokenizer: PreTrainedTokenizerBase, history: 
             probability=None,
             backoff=None,
         )
+        _add_adjusted_counts(step, ngram, [*context, token], is_longest=length == longest)
         steps.append(step)
         if node != ABSENT and not ngram.log_probs[node].isnan():
             step.probability = math.exp(ngram.log_probs[node])

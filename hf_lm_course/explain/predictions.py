@@ -19,9 +19,9 @@ def reach(loaded: LanguageModel) -> int | None:
     return loaded.capabilities.reach or loaded.context
 
 
-def last_logits_only(model: PreTrainedModel) -> dict[str, int]:
+def last_logits_only(model: PreTrainedModel, count: int = 1) -> dict[str, int]:
     """The keyword that spares a model the logits of the earlier tokens, if it takes one."""
-    return {"logits_to_keep": 1} if "logits_to_keep" in inspect.signature(model.forward).parameters else {}
+    return {"logits_to_keep": count} if "logits_to_keep" in inspect.signature(model.forward).parameters else {}
 
 
 def next_log_probs(loaded: LanguageModel, texts: Sequence[Sequence[int]]) -> Tensor:
@@ -38,6 +38,19 @@ def next_log_probs(loaded: LanguageModel, texts: Sequence[Sequence[int]]) -> Ten
         for batch in ids.split(TEXTS_AT_ONCE):
             logits = model(input_ids=batch.to(model.device), use_cache=False, **last_only).logits[:, -1]
             log_probs.append(logits.float().log_softmax(-1).cpu())
+    return torch.cat(log_probs)
+
+
+def token_log_probs(loaded: LanguageModel, texts: Sequence[Sequence[int]], last: int) -> Tensor:
+    """For texts of one length, log P of each of the `last` tokens, given those before it: (texts, last)."""
+    model = loaded.model
+    ids = torch.tensor(texts)
+    require_known(loaded, int(ids.max()))
+    log_probs = []
+    with evaluating(model), torch.inference_mode():
+        for batch in ids.to(model.device).split(max(1, TEXTS_AT_ONCE // last)):
+            logits = model(input_ids=batch[:, :-1], use_cache=False, **last_logits_only(model, last)).logits[:, -last:]
+            log_probs.append(logits.float().log_softmax(-1).gather(2, batch[:, -last:, None])[..., 0].cpu())
     return torch.cat(log_probs)
 
 

@@ -27,6 +27,7 @@ from .hub_files import Files, is_model_file, model_files
 NEW_TOKEN = Message(
     "Make one that may write at https://huggingface.co/settings/tokens, then run `hf auth login --force`."
 )
+FILES_IN_A_COMMIT = 100  # the Hub checks each one, and gives up on a commit after a minute
 SEAL = re.compile(rb"\n<!-- hf_lm_course [0-9a-f]{16} -->\n")
 FREE_SPACE = Message("A free account can host a Space on ZeroGPU: add --zero-gpu.")
 
@@ -132,7 +133,7 @@ def upload(
 ) -> Published:
     """Add `files`, and delete the other files of the repository for which `is_ours` holds.
 
-    It is one commit, so a failure leaves the repository as it was. `again` is what to run then.
+    A model takes one commit, so a failure leaves its repository as it was. `again` is what to run then.
     """
     api = HfApi()
     repo = destination.repo
@@ -155,7 +156,10 @@ def upload(
         stale = [name for name in api.list_repo_files(repo, repo_type=repo_type) if name not in files and is_ours(name)]
         additions = [CommitOperationAdd(name, content) for name, content in files.items()]
         deletions = [CommitOperationDelete(name) for name in stale]
-        api.create_commit(repo, additions + deletions, commit_message="Publish with hf_lm_course", repo_type=repo_type)
+        operations = [*additions, *deletions]
+        for start in range(0, len(operations), FILES_IN_A_COMMIT):
+            batch = operations[start : start + FILES_IN_A_COMMIT]
+            api.create_commit(repo, batch, commit_message="Publish with hf_lm_course", repo_type=repo_type)
     return Published(repo, str(url), list(files))
 
 

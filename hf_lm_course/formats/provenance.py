@@ -30,12 +30,13 @@ class Provenance:
         return total
 
     def write(self, folder: Path) -> None:
-        record = {"train_seconds": self.train_seconds, "read": self.read.hashes, "tuned_on": self.tuned_on.hashes}
-        (folder / PROVENANCE).write_text(json.dumps(record, separators=(",", ":")), encoding="utf-8")
+        record = {"train_seconds": self.train_seconds, "read": self.read.encode(), "tuned_on": self.tuned_on.encode()}
+        (folder / PROVENANCE).write_text(json.dumps(record), encoding="utf-8")
 
 
 def provenance_of(model: Location) -> Provenance:
     """Of a folder with no such record, only its own run's time is known, and of a model on the Hub nothing."""
     folder = model_folder(model)
     record = read_json(folder / PROVENANCE) or read_json(folder / RUN_RECORD).get("result", {})
-    return Provenance(record.get("train_seconds"), Sketch(record.get("read", [])), Sketch(record.get("tuned_on", [])))
+    read, tuned_on = (Sketch.decode(record.get(name, "")) for name in ("read", "tuned_on"))
+    return Provenance(record.get("train_seconds"), read, tuned_on)

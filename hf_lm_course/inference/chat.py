@@ -14,7 +14,7 @@ from ..options import DecodingOptions, takes_options
 from ..tokenization.conversations import ChatMessage, chat_prompt_ids, reply_frame
 from .decoding import Generation, Stream, continue_ids
 from .loading import LanguageModel, ModelSource, load_model
-from .notices import note_unknown_words
+from .notices import note_french, note_unknown_words
 from .retrieval import Index, Passage
 
 DEFAULT_CONTEXT = 1024  # for a model that has no limit of its own
@@ -96,6 +96,7 @@ class Conversation(Result):
         if options.seed is not None:  # each turn has its own, or the same question would get the same answer
             options = dataclasses.replace(options, seed=options.seed + len(self.messages))
         note_unknown_words(self.loaded.tokenizer, [text])
+        note_french(self.loaded, text)
         passages = self._passages_that_fit(text)
         prompt, self.dropped_turns = self._fitted([*self.messages, _asking(text, passages)])
         if self.dropped_turns:

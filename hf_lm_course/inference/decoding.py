@@ -199,7 +199,7 @@ def beam_search(
         ids,
         attention_mask=torch.ones_like(ids),
         num_beams=options.beams,
-        length_penalty=0.0,
+        length_penalty=0.0 if options.beams > 1 else None,
         max_new_tokens=max_new_tokens,
         min_new_tokens=options.min_new_tokens,
         logits_processor=LogitsProcessorList(processors),

@@ -27,6 +27,8 @@ from ..models.capabilities import Capabilities
 from ..options import LoadOptions, takes_options
 from ..storage.outputs import recover
 from ..storage.ownership import holds_only_an_adapter, is_record
+from ..tokenization.folding import fold_unknown_forms
+from ..tokenization.ids import has_backend, kind_of, unknown_id
 from .adapters import base_of, merge_adapter, refuse_another_base, task_config_of, without_wrapper
 from .capabilities import History, Shape, capabilities_of, history_of, shape_of
 from .integrity import check_tokenizer, check_weights, declare_untied
@@ -358,4 +360,6 @@ def load_model(model: ModelSource, options: LoadOptions) -> LanguageModel:
     network = _load_network(name, config, options.trust_remote_code)
     tokenizer = load_tokenizer(name, options.trust_remote_code)
     check_tokenizer(name, config, tokenizer)
+    if has_backend(tokenizer) and not kind_of(tokenizer) and (unknown := unknown_id(tokenizer)) is not None:
+        fold_unknown_forms(tokenizer.backend_tokenizer, unknown)
     return LanguageModel(network.to(device).eval(), tokenizer, name)

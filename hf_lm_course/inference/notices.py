@@ -6,9 +6,12 @@ from collections.abc import Iterable, Sequence
 from transformers import PreTrainedTokenizerBase
 
 from ..common.notes import warn
-from ..tokenization.ids import encode, has_backend, tokens_of, unknown_id
+from ..corpus.languages import COMMON_WORDS, looks_french
+from ..tokenization.ids import encode, has_backend, kind_of, tokens_of, unknown_id
+from .loading import LanguageModel
 
 MOST_WORDS_NAMED = 8
+LEAST_WHOLE_WORDS = 0.8  # the share of a language's commonest words that a tokenizer made for it keeps whole
 DOUBLED_SPACE = re.compile(r"(?<=\S) {2,}")  # a line's indentation is meant
 
 
@@ -46,3 +49,24 @@ def note_prompt(tokenizer: PreTrainedTokenizerBase, prompt: str) -> None:
     as_typed, single_spaced = encode(tokenizer, [prompt, DOUBLED_SPACE.sub(" ", prompt)])
     if as_typed != single_spaced:
         warn("The text has two spaces in a row. The model reads the extra one too, which changes its answer.")
+
+
+def _is_made_for(tokenizer: PreTrainedTokenizerBase, language: str) -> bool:
+    spelt = encode(tokenizer, [f" {word}" for word in COMMON_WORDS[language].split()])
+    return sum(len(ids) == 1 for ids in spelt) >= LEAST_WHOLE_WORDS * len(spelt)
+
+
+def expects_english(loaded: LanguageModel) -> bool:
+    """Whether its tokenizer was made for English and not for French, and no fine-tuning has changed the model since."""
+    tokenizer = loaded.tokenizer
+    if kind_of(tokenizer) or loaded.history.task or not has_backend(tokenizer):
+        return False
+    return _is_made_for(tokenizer, "en") and not _is_made_for(tokenizer, "fr")
+
+
+def note_french(loaded: LanguageModel, text: str, prefix: str = "") -> bool:
+    """Whether French is given to a model that expects English, by its nature or by the prefix of its task."""
+    is_amiss = looks_french(text) and (prefix.startswith("translate English") or expects_english(loaded))
+    if is_amiss:
+        warn("This looks like French, and {name} expects English, so its answer means little.", name=loaded.name)
+    return is_amiss

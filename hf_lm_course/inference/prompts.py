@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..tokenization.continuations import opening_ids
 from ..tokenization.conversations import bos_opens_turns
-from ..tokenization.ids import boundaries, encode
+from ..tokenization.ids import boundaries
 from ..tokenization.words import spaces_join_words, spellings
 from .loading import LanguageModel
 from .pair_ids import reads_sources, source_ids
@@ -19,7 +20,7 @@ def prompt_ids(loaded: LanguageModel, prompt: str) -> list[int]:
     if reads_sources(loaded):
         return source_ids(loaded, [prompt])[0]
     bos, eos = boundaries(loaded.tokenizer)
-    ids = encode(loaded.tokenizer, [prompt])[0]
+    ids = opening_ids(loaded.tokenizer, prompt)
     if bos_opens_turns(loaded.tokenizer):
         return ids or [eos]
     return [bos, *ids]

@@ -134,7 +134,21 @@ class WordVectors(Result):
             raise UserError(self._why_missing(word))
         if form != self._own_form(word):
             warn("{name} has no vector for {word!r}, so {form!r} stands for it.", name=self.name, word=word, form=form)
+        elif self._has_a_needless_capital(form):
+            warn("{form!r} is the usual form of {word!r}, and has a vector of its own.", form=form.lower(), word=word)
         return self.rows[form]
+
+    def _has_a_needless_capital(self, word: str) -> bool:
+        """Whether it is more frequent in lower case, as `Roi` is and `Paris` is not. Frequent words come first."""
+        return word in self.rows and self.rows.get(word.lower(), len(self.words)) < self.rows[word]
+
+    def _without_a_phones_capital(self, words: list[str]) -> list[str]:
+        """A phone starts any text with a capital. Among words in lower case, it was not meant."""
+        first, *others = words
+        if not (others and all(word.islower() for word in others) and self._has_a_needless_capital(first)):
+            return words
+        warn("{word!r} is read as {form!r}, its usual form.", word=first, form=first.lower())
+        return [first.lower(), *others]
 
     def _words_in(self, text: str) -> list[str]:
         """Those of a typed list that have a vector. `l'eau` may be two words. A note names each of the others."""
@@ -147,7 +161,7 @@ class WordVectors(Result):
             raise UserError(joined(reasons))
         for reason in reasons:
             warn(reason)
-        return known
+        return self._without_a_phones_capital(known) if known else []
 
     def nearest(self, query: str, count: int = 10) -> Neighbours:
         """The words closest, by cosine, to a word or to a sum such as "roi - homme + femme".
@@ -155,7 +169,7 @@ class WordVectors(Result):
         Its own words are left out.
         """
         terms = [("+", query)] if query in self.rows else parse_sum(query)
-        rows = [self.row(word) for _, word in terms]
+        rows = [self.row(word) for word in self._without_a_phones_capital([word for _, word in terms])]
         signs = torch.tensor([1.0 if sign == "+" else -1.0 for sign, _ in terms])
         direction = F.normalize(signs @ self.unit[rows], dim=0)
         cosines = self.unit @ direction

@@ -13,4 +13,6 @@ class DemoOptions(LoadOptions, CorpusOptions):
     share: bool = False
     """Also open a public link, which asks for a generated password. A hosted notebook such as Colab always gets one."""
     no_starters: bool = False
-    """Leave out the starter models."""
+    """Leave out model:french and the starter models."""
+    no_downloads: bool = False
+    """Download no corpus: leave out the starter models that would need one."""

@@ -12,9 +12,9 @@ from ..language import say
 from .captions import left_out
 from .measures import translation_figures
 from .registry import view
+from .tags import tagged_texts
 
 MOST_ROWS = 20
-MOST_WORDS = 300
 
 
 def _doubts(found: Correction) -> str:
@@ -89,8 +89,8 @@ def conversation(talk: Conversation) -> str:
             speaker += say(" (no longer seen by the model)")
         if place in talk.cut_replies:
             speaker += say(" (cut at the limit on new tokens)")
-        style = "prose-text faint" if place in dropped else "prose-text"
-        picture += draw.heading(speaker) + draw.paragraph(message["content"], style)
+        turn = draw.bubble(speaker, message["content"], is_users=message["role"] == "user")
+        picture += draw.faint(turn) if place in dropped else turn
         for passage in talk.passages.get(place, ()):
             picture += draw.caption(
                 say("Given passage, from document {number}: {text}", number=passage.document, text=passage.text)
@@ -116,11 +116,7 @@ def leanings(found: Leanings) -> str:
 @view.register
 def predictions(found: Predictions) -> str:
     shown = found[:MOST_ROWS]
-    tagged = [each for each in shown if isinstance(each, TaggedText)]
-    picture = "".join(
-        draw.chips((word.text, word.tag) for word in each.words[:MOST_WORDS]) + left_out(MOST_WORDS, len(each.words))
-        for each in tagged
-    )
+    picture = tagged_texts([each for each in shown if isinstance(each, TaggedText)])
     rows = [
         (each.text, each.label, draw.figure(each.probability, ".1%")) for each in shown if isinstance(each, Classified)
     ]

@@ -54,13 +54,13 @@ def beam_tree(tree: BeamTree) -> str:
     reading = say(
         "Each row is a step. Under each token is the log-probability of its whole branch, in nats. ■ ends a text."
     )
-    command = draw.text(say("The same text comes from:"))
+    command = draw.command(say("The same text comes from:"), tree.command) if tree.command else ""
     return (
         draw.continued(tree.prompt, tree.completion)
         + branches(tree.nodes, say("Beam tree"))
         + draw.caption(reading)
         + bytes_caption([node.token for node in tree.nodes])
-        + f'<p class="caption">{command} <code>{draw.text(tree.command)}</code></p>'
+        + command
     )
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from ..applications.score import TextScores
 from ..drawing import draw
 from ..explain.masks import Guesses
-from ..explain.ngram_paths import BackoffPath, BackoffPaths
+from ..explain.ngram_paths import BackoffPath, BackoffPaths, BackoffStep
 from ..inference.surprisal import Scored, TextScore
 from ..language import number, say
 from ..options import coerce
@@ -133,34 +133,60 @@ def text_scores(results: TextScores, by: Unit | None = None) -> str:
     return picture + (_pseudo_caption(results) if unit == "sentence" else _surprisal_key(results))
 
 
+def _ratio(count: int | None, total: int | None) -> draw.Formatted | None:
+    return None if count is None else draw.Formatted(f"{number(count)} / {number(total or 0)}")
+
+
+def _factor(step: BackoffStep) -> str:
+    """Under Kneser-Ney, a probability is a discounted ratio of counts, plus what the shorter contexts hand up."""
+    if step.probability is None:
+        return f"{say('back-off weight')} {number(step.backoff or 0, '.3g')}"
+    probability = number(step.probability, ".3g")
+    if step.discount is None or not (step.adjusted_count and step.adjusted_context_count):
+        return f"{say('probability')} {probability}"
+    inherited = step.probability - (step.adjusted_count - step.discount) / step.adjusted_context_count
+    discounted = f"({number(step.adjusted_count)} − {number(step.discount, '.2f')})"
+    return f"{discounted} / {number(step.adjusted_context_count)} + {number(inherited, 'z.2g')} = {probability}"
+
+
 def _path(path: BackoffPath) -> str:
     """The product that gives the probability, and a row for each of its factors."""
-    rows = []
-    factors = []
-    for step in path.steps:
-        context = "·".join(map(draw.visible, step.context)) or say("(none)")
-        counts = None if step.count is None else f"{number(step.count)} / {number(step.context_count or 0)}"
-        role = say("probability") if step.backoff is None else say("back-off weight")
-        factor = number(step.probability or step.backoff or 0, ".3g")
-        factors.append(factor)
-        rows.append([context, counts, f"{role} {factor}"])
+    factors = [number(step.probability or step.backoff or 0, ".3g") for step in path.steps]
     product = f"{' × '.join(factors)} = " if len(factors) > 1 else ""
     title = f"P({draw.visible(path.token)}) = {product}{draw.precise_percent(path.probability)}"
-    columns = [say("context"), say("times, out of"), say("factor")]
-    return draw.heading(title) + draw.table(columns, rows)
+    columns = {
+        say("context"): ["·".join(map(draw.visible, step.context)) or say("(none)") for step in path.steps],
+        say("times, out of"): [_ratio(step.count, step.context_count) for step in path.steps],
+        say("Kneser-Ney's counts"): [_ratio(step.adjusted_count, step.adjusted_context_count) for step in path.steps],
+        say("factor"): [_factor(step) for step in path.steps],
+    }
+    filled = {name: cells for name, cells in columns.items() if any(cells)}
+    return draw.heading(title) + draw.table(list(filled), zip(*filled.values(), strict=True))
+
+
+def _smoothing_caption(paths: BackoffPaths) -> str:
+    if all(step.discount is None for path in paths for step in path.steps):
+        return draw.caption(say("Smoothing moves a probability away from the ratio of the counts."))
+    return draw.caption(
+        say(
+            "Kneser-Ney takes a discount off each count, and adds a share from the shorter contexts. Once it has "
+            "backed off, it counts the different tokens that came before, and not the occurrences."
+        )
+    )
 
 
 @view.register
 def backoff_paths(paths: BackoffPaths) -> str:
     explanation = say(
-        "The counts say how often the token followed the context. If it never did, the model backs off to a shorter "
-        "one, and multiplies by a weight. Smoothing moves a probability away from the ratio of the counts."
+        "The counts say how often the token followed the context. If it never did, the model backs off to a "
+        "shorter one, and multiplies by a weight."
     )
     return (
         draw.paragraph(f"{draw.spare_spaces_shown(paths.context)} …", "prose-text")
         + new_word_caption(paths.context)
         + draw.side_by_side(map(_path, paths[:MOST_TEXTS]))
         + draw.caption(explanation)
+        + _smoothing_caption(paths)
         + left_out(MOST_TEXTS, len(paths))
     )
 
@@ -169,4 +195,11 @@ def backoff_paths(paths: BackoffPaths) -> str:
 def guesses(found: Guesses) -> str:
     rows = [(draw.visible(token), probability) for token, probability in found[:MOST_UNITS]]
     bars = draw.bars(rows, columns=["[MASK]", say("probability")])
+    if found.is_by_trial:
+        bars += draw.caption(
+            say(
+                "A causal model cannot see past the mask. So it tried its likeliest tokens in turn, and weighed each "
+                "by what follows. A masked model does this in one pass."
+            )
+        )
     return draw.paragraph(found.text, "prose-text") + bars + left_out(MOST_UNITS, len(found))

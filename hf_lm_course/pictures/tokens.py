@@ -14,7 +14,7 @@ NEW_TOKEN = draw.tint(draw.ORANGE, 0.45)
 
 
 @view.register
-def tokens(found: Tokens) -> str:
+def tokens(found: Tokens, legend: bool = True) -> str:
     chips = ""
     previous_end = found[0].start
     for index, token in enumerate(found[:MOST_TOKENS]):
@@ -26,13 +26,15 @@ def tokens(found: Tokens) -> str:
             chips += draw.chip(token.text, str(token.id), draw.tint(draw.colour_of(index), 0.35), spacing)
     covered = found.text[found[0].start : found[-1].end]
     summary = say(
-        "{count} {count:token|tokens} for {characters} {characters:character|characters}, or {size} "
-        "{size:byte|bytes}. Under each token is its id. Colours only set neighbours apart, and ␣ is a space.",
+        "{count} {count:token|tokens} for {characters} {characters:character|characters}, or {size} {size:byte|bytes}.",
         count=len(found),
         characters=len(covered),
         size=len(covered.encode()),
     )
-    notes = bytes_caption([token.text for token in found]) + left_out(MOST_TOKENS, len(found))
+    notes = left_out(MOST_TOKENS, len(found))
+    if legend:
+        notes += draw.caption(say("Under each token is its id. Colours only set neighbours apart, and ␣ is a space."))
+        notes += bytes_caption([token.text for token in found])
     return f"<div>{chips}</div>{draw.caption(summary)}{notes}"
 
 
@@ -48,7 +50,7 @@ def _corpus_after(steps: Merges, done: int) -> str:
         chips = ""
         for piece in pieces if done else "".join(pieces):
             chips += draw.chip(piece, "", NEW_TOKEN if piece == latest.left + latest.right else OLD_TOKEN)
-        rows += f"<div>{chips} × {draw.text(count)}</div>"
+        rows += f'<div class="counted">{chips} × {draw.text(count)}</div>'
     meanings = {"token": OLD_TOKEN, say("just merged"): NEW_TOKEN}
     return draw.heading(say("After {done} {done:merge|merges}", done=done)) + rows + draw.key(meanings)
 

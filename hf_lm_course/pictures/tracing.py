@@ -1,10 +1,14 @@
 """A text's way through a Transformer."""
 
 import math
+import re
 from collections.abc import Mapping
+from statistics import fmean
 
 from ..drawing import draw
 from ..drawing.heat import heat_map
+from ..drawing.streams import streams, strip
+from ..drawing.svg import scrolling
 from ..explain.attention_weights import require_head
 from ..explain.tracing import Layer, Stage, Trace
 from ..language import number, say
@@ -14,6 +18,10 @@ from .registry import view
 
 CHANNELS_SHOWN = 3
 MOST_TOKENS = 48
+MOST_LEVEL_TOKENS = 10  # any more are written downwards
+HEAD_COLOURS = [colour for colour in draw.COLOURS if colour not in (draw.ORANGE, draw.GREEN)]
+SPECIAL_TOKEN = re.compile(r"<\|?\w+\|?>")
+START = "▸"  # in place of BOS, whose name is long
 GUESSES_IN_THE_LENS = 3
 EARLIER = draw.tint(draw.BLUE, 0.3)
 FOLLOWED = draw.tint(draw.ORANGE, 0.5)
@@ -29,13 +37,28 @@ def _vectors(vectors: Mapping[str, list[float]]) -> str:
 
 
 def _tokens(found: Trace) -> str:
-    colours = [EARLIER] * (len(found.ids) - 1) + [FOLLOWED]
-    chips = "".join(map(draw.chip, found.tokens, map(str, found.ids), colours))
-    meanings = {
-        say("a token, above its id"): EARLIER,
-        say("the last one, which we follow"): FOLLOWED,
-    }
-    return f"<div>{chips}</div>{draw.key(meanings)}{bytes_caption(found.tokens)}"
+    names = [START if SPECIAL_TOKEN.fullmatch(token) else token for token in found.tokens[:1]] + found.tokens[1:]
+    colours = [EARLIER] * (len(names) - 1) + [FOLLOWED]
+    chips = list(map(draw.chip, names, map(str, found.ids), colours))[-MOST_TOKENS:]
+    direction = "upright" if len(chips) > MOST_LEVEL_TOKENS else ""
+    return f'<div class="stage"><span class="name"></span><div class="words {direction}">{"".join(chips)}</div></div>'
+
+
+def _stage(name: str, flow: str, stage: Stage, numbers: str, is_open: bool = False) -> str:
+    """One band of the picture, which opens to its numbers. Beside it is what the model would predict from there."""
+    guesses = ""
+    for guess in stage.guesses[:GUESSES_IN_THE_LENS]:
+        guesses += draw.chip(guess.token, draw.percent(guess.probability), draw.tint(draw.GREEN, guess.probability))
+    lens = f'<span class="lens">{guesses}{strip(stage.vector)}</span>'
+    band = f'<summary class="stage"><span class="name">{draw.text(name)}</span>{flow}{lens}</summary>'
+    return f'<details{" open" if is_open else ""}>{band}<div class="numbers">{numbers}</div></details>'
+
+
+def _rank(found: Trace, stage: Stage) -> str:
+    final = draw.visible(found.prediction[0].token)
+    return draw.caption(
+        say("Here the final prediction, {final}, has the rank {rank:,}.", final=final, rank=stage.final_rank)
+    )
 
 
 def _embedding(found: Trace) -> str:
@@ -43,7 +66,28 @@ def _embedding(found: Trace) -> str:
     explanation = say(
         "Each token becomes a vector of {width} numbers. That of the last token will predict the next.", width=width
     )
-    return draw.caption(explanation) + _vectors({"embedding": found.embedding.vector})
+    numbers = (
+        draw.caption(explanation) + _vectors({"embedding": found.embedding.vector}) + _rank(found, found.embedding)
+    )
+    return _stage("Embedding", streams(min(len(found.ids), MOST_TOKENS), {}), found.embedding, numbers)
+
+
+def _head_colours(layer: Layer) -> dict[int, str]:
+    """There are too few colours for a large model's heads, so only their mean is drawn."""
+    heads = len(layer.attention)
+    return dict(enumerate(HEAD_COLOURS[:heads], 1)) if heads <= len(HEAD_COLOURS) else {}
+
+
+def _gathering(found: Trace, depth: int, layer: Layer) -> str:
+    weights = {
+        head: row[-MOST_TOKENS:] for head, row in enumerate(layer.attention, 1) if (depth, head) not in found.heads_off
+    }
+    colours = _head_colours(layer)
+    if colours:
+        drawn = {colours[head]: row for head, row in weights.items()}
+    else:
+        drawn = {HEAD_COLOURS[0]: [fmean(column) for column in zip(*weights.values(), strict=True)]}
+    return streams(min(len(found.ids), MOST_TOKENS), drawn)
 
 
 def _inside(found: Trace, depth: int, layer: Layer) -> str:
@@ -67,42 +111,24 @@ def _inside(found: Trace, depth: int, layer: Layer) -> str:
     return draw.side_by_side([looks, _vectors(vectors)])
 
 
-def _layers(found: Trace, opened: int) -> str:
-    explanation = say(
-        "In each layer the heads gather from the tokens so far, and then the MLP works on the result. Both add to the "
-        "vector. Open a layer to see its numbers."
+def _layer(found: Trace, depth: int, layer: Layer, is_open: bool) -> str:
+    name = say("Layer {depth}", depth=depth)
+    if any(place == depth for place, _ in found.heads_off):
+        name += " ✕"
+    numbers = _inside(found, depth, layer) + _rank(found, layer)
+    return _stage(name, _gathering(found, depth, layer), layer, numbers, is_open)
+
+
+def _key(found: Trace) -> str:
+    heads = {say("head {head}", head=head): colour for head, colour in _head_colours(found.layers[0]).items()}
+    meanings = {say("the last token's vector"): FOLLOWED}
+    meanings |= heads or {say("the mean of the heads"): HEAD_COLOURS[0]}
+    reading = say(
+        "A ribbon is as thick as a head's attention to that token. On the right is the logit lens: what the "
+        "model would predict if it stopped there, above the first channels of the vector. Open a layer to "
+        "see its numbers."
     )
-    folds = ""
-    for depth, layer in enumerate(found.layers, 1):
-        title = say("Layer {depth}", depth=depth)
-        silenced = ", ".join(str(head) for place, head in found.heads_off if place == depth)
-        if silenced:
-            title += say(" (✕ switched off: head {silenced})", silenced=silenced)
-        folds += draw.folded(title, _inside(found, depth, layer), is_open=depth == opened)
-    return f'{draw.caption(explanation)}<div class="folds">{folds}</div>'
-
-
-def _lens_row(depth: int, stage: Stage) -> list[object]:
-    chips = ""
-    for guess in stage.guesses[:GUESSES_IN_THE_LENS]:
-        chips += draw.chip(guess.token, draw.percent(guess.probability), draw.tint(draw.GREEN, guess.probability))
-    return [depth, draw.Markup(chips), stage.final_rank]
-
-
-def _lens(found: Trace) -> str:
-    explanation = say(
-        "What the model would predict if it stopped after each layer, 0 being the embedding. It was trained to "
-        "predict only from the last, so the first rows are rough."
-    )
-    final = draw.visible(found.prediction[0].token)
-    columns = [
-        say("layer"),
-        say("likeliest tokens"),
-        say("rank of {final}", final=final),
-    ]
-    rows = [_lens_row(depth, stage) for depth, stage in enumerate([found.embedding, *found.layers])]
-    key = draw.ramp_key(say("Probability:"), number(0, ".0%"), number(1, ".0%"), draw.GREEN)
-    return draw.caption(explanation) + key + draw.table(columns, rows)
+    return draw.key(meanings) + draw.caption(reading) + bytes_caption(found.tokens)
 
 
 def _prediction(found: Trace) -> str:
@@ -113,7 +139,10 @@ def _prediction(found: Trace) -> str:
         (draw.visible(guess.token), draw.figure(guess.logit, ".2f"), draw.Formatted(draw.percent(guess.probability)))
         for guess in found.prediction
     ]
-    return draw.caption(explanation) + draw.table(["token", "logit", say("probability")], rows)
+    logits = draw.caption(explanation) + draw.table(["token", "logit", say("probability")], rows)
+    bars = [(draw.visible(guess.token), guess.probability) for guess in found.prediction]
+    shown = _shifts(found) if found.heads_off else draw.heading(say("The next token")) + draw.bars(bars)
+    return shown + draw.folded(say("The logits"), logits)
 
 
 def _shifts(found: Trace) -> str:
@@ -130,16 +159,11 @@ def _shifts(found: Trace) -> str:
 
 @view.register
 def trace(found: Trace, layer: int | None = None) -> str:
-    """`layer` is the one that lies open: by default the first with a head off, or else the first."""
-    if layer is None:
-        layer = found.heads_off[0][0] if found.heads_off else 1
-    require_head(layer, 1, len(found.layers), len(found.layers[0].attention))
-    sections = {
-        say("1. The tokens"): _tokens(found),
-        say("2. The embedding"): _embedding(found),
-        say("3. The layers"): _layers(found, layer),
-        say("4. The logit lens"): _lens(found),
-        say("5. The next token"): _prediction(found),
-    }
-    steps = "".join(draw.heading(title) + content for title, content in sections.items())
-    return (_shifts(found) if found.heads_off else "") + steps
+    """`layer` is one whose numbers lie open."""
+    if layer is not None:
+        require_head(layer, 1, len(found.layers), len(found.layers[0].attention))
+    flow = _tokens(found) + _embedding(found)
+    for depth, each in enumerate(found.layers, 1):
+        flow += _layer(found, depth, each, is_open=depth == layer)
+    width = f"--tokens:{min(len(found.ids), MOST_TOKENS)}"
+    return scrolling(f'<div class="flow" style="{width}">{flow}</div>') + _prediction(found) + _key(found)

@@ -1,12 +1,13 @@
-"""The formats whose every record names its columns: JSON Lines and Parquet."""
+"""The formats whose every record names its columns: JSON and Parquet."""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from ..common.errors import UserError, first_line
 from ..language import Message
-from ..reading.text import open_bytes, read_lines
+from ..reading.text import extension, open_bytes, read_lines
 from .rows import Row
 
 DEEPEST_NESTING = 100
@@ -19,28 +20,47 @@ def _is_too_deep(value: object, room: int = DEEPEST_NESTING) -> bool:
     return room == 0 or any(_is_too_deep(item, room - 1) for item in inner)
 
 
+def _row(place: Message, record: object, expected: Message) -> Row:
+    if not isinstance(record, dict):
+        raise UserError("{place}: not an object. {expected}", place=place, expected=expected)
+    return Row(place, record)
+
+
+def _parsed(text: str, place: Message, expected: Message) -> Any:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        reason = getattr(error, "msg", first_line(error))
+        raise UserError(
+            "{place}: cut short or not JSON ({reason}). {expected}", place=place, reason=reason, expected=expected
+        ) from None
+    if text.count("[") + text.count("{") > DEEPEST_NESTING and _is_too_deep(value):
+        raise UserError(
+            "{place}: its lists and objects are nested over {deepest_nesting} deep.",
+            place=place,
+            deepest_nesting=DEEPEST_NESTING,
+        )
+    return value
+
+
+def _array_rows(path: Path, text: str) -> Iterator[Row]:
+    expected = Message("A JSON array holds texts, or {...} objects.")
+    for number, item in enumerate(_parsed(text, Message("{path}", path=path), expected), 1):
+        place = Message("{path}, row {number}", path=path, number=number)
+        yield _row(place, {"text": item} if isinstance(item, str) else item, expected)
+
+
 def json_rows(path: Path, encoding: str | None) -> Iterator[Row]:
+    """Those of JSON Lines, or of a .json file that is one array."""
     expected = Message("JSON Lines holds one whole {...} object on each line.")
-    for number, line in enumerate(read_lines(path, encoding), 1):
-        if not line.strip():
-            continue
+    lines = read_lines(path, encoding)
+    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    for index, (number, line) in enumerate(filled):
+        if index == 0 and extension(path) == ".json" and line.lstrip().startswith("["):
+            yield from _array_rows(path, line + "".join(lines))
+            return
         place = Message("{path}, line {number}", path=path, number=number)
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            reason = getattr(error, "msg", first_line(error))
-            raise UserError(
-                "{place}: cut short or not JSON ({reason}). {expected}", place=place, reason=reason, expected=expected
-            ) from None
-        if not isinstance(record, dict):
-            raise UserError("{place}: not an object. {expected}", place=place, expected=expected)
-        if line.count("[") + line.count("{") > DEEPEST_NESTING and _is_too_deep(record):
-            raise UserError(
-                "{place}: its lists and objects are nested over {deepest_nesting} deep.",
-                place=place,
-                deepest_nesting=DEEPEST_NESTING,
-            )
-        yield Row(place, record)
+        yield _row(place, _parsed(line, place, expected), expected)
 
 
 def parquet_rows(path: Path) -> Iterator[Row]:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from transformers import PreTrainedTokenizerBase
 
 from ..common.errors import UserError
-from .ids import Token, is_word_level, tokens_of
+from .folding import APOSTROPHES
+from .ids import Token, encode, is_word_level, tokens_of
 from .words import starts_with_space
 
 
@@ -45,3 +46,11 @@ def split_continuation(tokenizer: PreTrainedTokenizerBase, context: str, text: s
     if halves is not None:
         return halves
     return tokens_of(tokenizer, context), _tokens_with_no_space_before(tokenizer, text)
+
+
+def opening_ids(tokenizer: PreTrainedTokenizerBase, text: str) -> list[int]:
+    """The ids of a text that goes on. A tokenizer of words takes `l'` for an elision only if a letter follows."""
+    if is_word_level(tokenizer) and text.endswith(APOSTROPHES):
+        tokens, _ = split_continuation(tokenizer, text, "a")
+        return [token.id for token in tokens]
+    return encode(tokenizer, [text])[0]

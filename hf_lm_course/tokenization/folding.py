@@ -5,7 +5,7 @@ the one that it does use. A corpus that really uses two forms keeps both.
 """
 
 import pyarrow.compute as pc
-from tokenizers import Regex, normalizers
+from tokenizers import Regex, Tokenizer, normalizers
 
 from ..corpus import Corpus
 
@@ -13,6 +13,8 @@ Folds = dict[str, str]  # a character, or a regular expression -> what is read i
 
 APOSTROPHES = ("'", "’", "\N{MODIFIER LETTER APOSTROPHE}")
 NO_BREAK_SPACES = ("\N{NO-BREAK SPACE}", "\N{NARROW NO-BREAK SPACE}")
+# What a phone or a word processor writes, and what was typed.
+TYPESET_FORMS = {"’": "'", "‘": "'", APOSTROPHES[2]: "'", "“": '"', "”": '"', "–": "-", "—": "-", "…": "...", "œ": "oe"}
 RARE_AMONG_APOSTROPHES = 0.01
 RARE_AMONG_SPACES = 0.001  # French typography makes about one space in forty a no-break one
 
@@ -29,6 +31,19 @@ def normalizer(folds: Folds) -> normalizers.Normalizer:
     """NFC first, which writes a letter and its accent as one character."""
     replacements = [normalizers.Replace(form if len(form) == 1 else Regex(form), read) for form, read in folds.items()]
     return normalizers.Sequence([normalizers.NFC(), *replacements])
+
+
+def fold_unknown_forms(backend: Tokenizer, unknown: int) -> None:
+    """Make someone else's tokenizer read a typeset form that it lacks as the typed one. Multilingual BERT has no ’."""
+
+    def knows(text: str) -> bool:
+        return unknown not in backend.encode(text, add_special_tokens=False).ids
+
+    folds = [
+        normalizers.Replace(form, typed) for form, typed in TYPESET_FORMS.items() if knows(typed) and not knows(form)
+    ]
+    if folds:
+        backend.normalizer = normalizers.Sequence([*folds, backend.normalizer or normalizers.NFC()])
 
 
 def _apostrophe_folds(corpus: Corpus) -> Folds:

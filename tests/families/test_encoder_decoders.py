@@ -238,8 +238,8 @@ def test_span_corruption_fills_gaps_and_then_learns_pairs(corpus, tmp_path):
 
 
 def test_compare_on_pairs_runs_the_causal_model_and_each_attention(tmp_path):
-    options = {"steps": 2, "preset": "tiny", "set": {"hidden_size": 16}, "target": TARGETS}
-    rows = hf_lm_course.compare(SOURCES, out=tmp_path, valid=SOURCES[:4], valid_target=TARGETS[:4], **options)
+    options = {"steps": 2, "preset": "tiny", "set": {"hidden_size": 16}, "target": TARGETS[4:]}
+    rows = hf_lm_course.compare(SOURCES[4:], out=tmp_path, valid=SOURCES[:4], valid_target=TARGETS[:4], **options)
     recurrent = {f"rnn-seq2seq attention={kind}" for kind in ("none", "additive", "dot")}
     assert {row.name for row in rows} == {"causal", "seq2seq", *recurrent}
     assert all(row.bleu is not None and row.bleu_by_length and math.isfinite(row.bits_per_byte) for row in rows)

@@ -10,7 +10,7 @@ HYPHENS = "\\-\u2010\u2011\u00ad"  # the plain one, the typographer's, the non-b
 # The marks and the joiners, which `\w` leaves out.
 ACCENTS = "".join(mark for mark in map(chr, range(0x300, 0x20000)) if belongs_to_a_word(mark) and not mark.isalnum())
 JOINT = re.compile(f"[{APOSTROPHES}{HYPHENS}]")
-_LETTERS = rf"(?:[^\W\d_ʼ][{ACCENTS}]*)++"
+_LETTERS = rf"(?>(?:[^\W\d_ʼ][{ACCENTS}]*)+)"  # not `++`, which Debian's Python 3.11.2 gets wrong
 # `couldn't` and `well-known` are one word each, so that their pieces are never corrected apart.
 WORD = re.compile(
     rf"""
@@ -19,7 +19,7 @@ WORD = re.compile(
     (?:
         (?i:[cdjlmnst]|\w{{0,4}}qu)[{APOSTROPHES}]              # a French elision, which is a word: l', jusqu'
     |
-        {_LETTERS} (?:{JOINT.pattern}{_LETTERS})*+
+        {_LETTERS} (?>(?:{JOINT.pattern}{_LETTERS})*)
         (?![\w@/\\]|\.\w|-\r?\n)
     )
     """,

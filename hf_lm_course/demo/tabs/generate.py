@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import gradio as gr
+from gradio.components import Component
 
 import hf_lm_course
 
@@ -15,8 +16,7 @@ from ..page import Page
 from ..visit import Visit, streamed
 
 TITLE = Message("Generate")
-CHAPTERS = ["13-decoding"]
-CANDIDATES = 20
+CANDIDATES = 10
 
 
 def next_token(visit: Visit, prompt: str, name: str, temperature: float, top_k: int, top_p: float) -> str:
@@ -43,30 +43,44 @@ def beams(visit: Visit, prompt: str, name: str, width: int, steps: int) -> str:
     return hf_lm_course.beam_tree(loaded, prompt, beams=width, max_new_tokens=steps).picture()
 
 
+def sampling_controls(page: Page, prompt: str, temperature: float) -> list[Component]:
+    return [
+        page.textbox(Message("Prompt"), prompt),
+        page.picker(CAUSAL),
+        page.slider(Message("Temperature"), 0, 3, temperature, 0.05),
+        page.slider(Message("Top-k (0 keeps all)"), 0, 50, 0),
+        page.slider(Message("Top-p"), 0.05, 1, 0.9, 0.05),
+    ]
+
+
 def build(page: Page) -> None:
-    page.intro(
-        Message("The next token"),
-        Message("Temperature divides the logits; top-k and top-p cut off the tail."),
-    )
-    with page.question(Message("Predict")):
-        start = [page.textbox(Message("Prompt"), "Le renard mange une"), page.picker(CAUSAL)]
-    with gr.Row():
-        dials = [
-            page.slider(Message("Temperature"), 0, 3, 1, 0.05),
-            page.slider(Message("Top-k (0 keeps all)"), 0, 50, 0),
-            page.slider(Message("Top-p"), 0.05, 1, 0.9, 0.05),
-        ]
-    page.panel(next_token, start + dials)
-    with page.question(Message("Write again"), live=False):
-        length = page.slider(Message("New tokens"), 1, limits.NEW_TOKENS, 40)
-    page.panel(writing, [*start, *dials, length], pace="writing", random=True)
-    page.intro(
-        Message("Beam search"),
-        Message("Each step keeps the likeliest branches, and strikes out the rest. One beam is greedy decoding."),
-    )
-    with gr.Row():
-        shape = [
-            page.slider(Message("Beams"), 1, limits.BEAMS, 2),
-            page.slider(Message("Steps"), 1, limits.BEAM_STEPS, 4),
-        ]
-    page.panel(beams, start + shape, pace="slow")
+    with gr.Tabs(elem_id="of-generate"):
+        with page.tab(
+            Message("One token"),
+            Message("The next token"),
+            Message("Temperature divides the logits; top-k and top-p cut off the tail."),
+            "13-decoding",
+        ):
+            page.panel(next_token, sampling_controls(page, "Il ouvrit la", 1), Message("Predict"))
+        with page.tab(
+            Message("Sampling"),
+            Message("A text, drawn token by token"),
+            Message("Near a temperature of 0 it repeats itself, and above 1 it raves."),
+            "13-decoding",
+        ):
+            controls = sampling_controls(page, "Ce matin-là, la jeune fille", 0.7)
+            length = page.slider(Message("New tokens"), 1, limits.NEW_TOKENS, 60)
+            page.panel(writing, [*controls, length], Message("Write again"), pace="writing", is_repeatable=False)
+        with page.tab(
+            Message("Beams"),
+            Message("Beam search"),
+            Message("Each step keeps the likeliest branches, and strikes out the rest. One beam is greedy decoding."),
+            "13-decoding",
+        ):
+            controls = [
+                page.textbox(Message("Prompt"), "Les enfants jouaient dans le"),
+                page.picker(CAUSAL),
+                page.slider(Message("Beams"), 1, limits.BEAMS, 2),
+                page.slider(Message("Steps"), 1, limits.BEAM_STEPS, 4),
+            ]
+            page.panel(beams, controls, Message("Search"), pace="slow")

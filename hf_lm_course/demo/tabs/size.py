@@ -9,7 +9,6 @@ from ..page import Page
 from ..visit import Visit
 
 TITLE = Message("Size")
-CHAPTERS = ["11-scale"]
 HEAD_WIDTH = 64
 
 
@@ -27,24 +26,28 @@ def scaling(visit: Visit) -> str:
 
 
 def build(page: Page) -> None:
-    page.intro(
-        Message("What a model costs"),
-        Message(
-            "This is GPT-2's architecture, whose head shares the matrix of the embeddings. It opens on the smallest "
-            "GPT-2. Training takes four times the memory of the weights, or more. Past a certain context, attention "
-            "dominates; an RNN's cost for each token stays flat."
-        ),
-    )
-    with gr.Row():
-        inputs = [
-            page.slider(Message("Layers"), 1, 128, 12),
-            page.slider(Message("Width"), 64, 16_384, 768, 64),
-            page.slider(Message("Vocabulary"), 1000, 200_000, 50_257),
-            page.slider(Message("Context"), 64, 32_768, 1024, 64),
-        ]
-    page.panel(costs, inputs)
-    page.intro(
-        Message("The lecture's table"),
-        Message("Nearly all of these are one architecture, at different sizes."),
-    )
-    page.panel(scaling, [])
+    with gr.Tabs(elem_id="of-size"):
+        with page.tab(
+            Message("Costs"),
+            Message("What a model costs"),
+            Message(
+                "This is GPT-2's architecture, whose head shares the matrix of the embeddings. It opens on the "
+                "smallest GPT-2. Training takes four times the memory of the weights, or more. Past a certain context, "
+                "attention dominates; an RNN's cost for each token stays flat."
+            ),
+            "11-scale",
+        ):
+            controls = [
+                page.slider(Message("Layers"), 1, 128, 12),
+                page.slider(Message("Width"), 64, 16_384, 768, 64),
+                page.slider(Message("Vocabulary"), 1000, 200_000, 50_257),
+                page.slider(Message("Context"), 64, 32_768, 1024, 64),
+            ]
+            page.panel(costs, controls)
+        with page.tab(
+            Message("Famous models"),
+            Message("The lecture's table"),
+            Message("Nearly all of these are one architecture, at different sizes."),
+            "11-scale",
+        ):
+            page.panel(scaling, [])

@@ -1,30 +1,33 @@
 """The Train tab: a race between small models, on the visitor's own text."""
 
-import time
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from urllib.parse import quote
 
 import gradio as gr
+from gradio.components import Component
 
 from ...common.errors import UserError
-from ...corpus.samples import generated_french
+from ...corpus.samples import course_prose, generated_french
 from ...drawing import draw
 from ...drawing.charts import as_html
 from ...drawing.curves import curves
 from ...language import Message, number, say
 from .. import limits
-from ..page import UNSEEN, Page, in_bounds
-from ..panel import frames
+from ..page import Page
 from ..race import Outcome, Race
-from ..starters import TOY_CORPUS
 from ..training_text import AUTOMATIC, ROW, Choices, TrainingText, Upload, read_upload
 from ..visit import Visit
+from ..visitor import Visitor
 
 TITLE = Message("Train")
-CHAPTERS = ["04-learning", "07-rnns", "15-project"]
 MEGABYTES = limits.UPLOAD_BYTES // 10**6
-SECONDS_BETWEEN_FRAMES = 0.7
+SOURCES = {
+    "course": Message("the course"),
+    "toy": Message("toy grammar"),
+    "pasted": Message("my pasted text"),
+    "file": Message("my file"),
+}
 CONTENDERS = {
     "ngram, rnn, causal": Message("n-gram, RNN, Transformer"),
     "elman, gru, lstm": Message("Elman, GRU, LSTM"),
@@ -47,37 +50,36 @@ UNITS = {
 
 
 @cache
-def sample() -> TrainingText:
-    return TrainingText(TOY_CORPUS, list(generated_french()))
+def sample(source: str) -> TrainingText:
+    if source == "toy":
+        return TrainingText(Message("The toy grammar's sample"), list(generated_french()))
+    return TrainingText(Message("The French prose of the course"), list(course_prose()))
 
 
-def training_text(visit: Visit, pasted: str | None, choices: Choices | None) -> TrainingText:
-    """The pasted text, else the uploaded file, else the sample."""
-    visitor = visit.shelf.visitors.get(visit.session)
-    if pasted and pasted.strip():
-        upload = Upload(say("The pasted text"), pasted.encode(errors="replace"))
-        choices = Choices(AUTOMATIC, choices.unit, choices.column) if choices else None
-    elif visitor and visitor.upload:
-        upload = visitor.upload
-    else:
-        return sample()
-    return read_upload(upload, choices or Choices(unit=upload.usual_unit))
+def chosen_text(visit: Visit, source: str, pasted: str, choices: Choices) -> TrainingText:
+    """The one that she chose, and never another in its place. The `choices` are for her file alone."""
+    if source == "pasted":
+        return read_upload(Upload(say("The pasted text"), pasted.encode(errors="replace")), Choices())
+    if source != "file":
+        return sample(source)
+    if visit.visitor.upload is None:
+        raise UserError("No file of yours is here. Upload one: it is kept until you have been away for an hour.")
+    return read_upload(visit.visitor.upload, choices)
 
 
-def preview(visit: Visit, pasted: str | None, choices: Choices | None) -> Iterator[str]:
-    text = training_text(visit, pasted, choices)
+def training_text(visit: Visit, source: str, pasted: str, *how: str) -> str:
+    text = chosen_text(visit, source, pasted, Choices(*how))
     visit.notes += text.notes
-    name = say("The toy grammar's sample") if text is sample() else text.name
     documents = number(len(text.documents))
     size = number(text.bytes)
     summary = say(
         "{name} will be used: {documents} documents, {size} bytes. It begins:",
-        name=name,
+        name=text.name,
         documents=documents,
         size=size,
     )
     beginnings = [document if len(document) <= 120 else f"{document[:120]}…" for document in text.documents[:3]]
-    yield draw.paragraph(summary) + draw.table(["", "document"], enumerate(beginnings, 1))
+    return draw.paragraph(summary) + draw.table(["", "document"], enumerate(beginnings, 1))
 
 
 def board(race: Race) -> str:
@@ -118,127 +120,103 @@ def failure(race: Race) -> str:
     return say("The race failed. {reason} Your earlier models are kept.", reason=reason)
 
 
-def training(
-    visit: Visit, pasted: str | None, contenders: str, seconds: float, choices: Choices | None
-) -> Iterator[str]:
-    visitor = visit.shelf.visitor(visit.session)
-    if visitor.is_racing:
-        raise UserError("Your last race has not ended yet.")
-    if contenders not in CONTENDERS:
-        raise UserError("Choose the contenders.")
-    race = Race(visitor.folder, training_text(visit, pasted, choices), contenders, seconds)
-    visitor.races.append(race)
-    visit.shelf.track.enter(race)
-
-    while race.outcome is None:
-        yield progress(visit, race)
-        time.sleep(SECONDS_BETWEEN_FRAMES)
-    if visit.session not in visit.shelf.visitors:  # the page was closed
-        return
-
-    picture = draw.notice(failure(race)) if race.outcome is Outcome.FAILED else board(race)
-    count = len(visitor.collect(race))
-    status = {
-        Outcome.FINISHED: say("Done: {count} {count:model|models}.", count=count),
-        Outcome.STOPPED: say(
-            "Stopped, with {count} new {count:model|models}. Your earlier ones are kept.", count=count
-        ),
-    }
-    yield draw.paragraph(status.get(race.outcome, "")) + picture
+def downloads(visitor: Visitor) -> str:
+    links = [
+        f'<a download href="gradio_api/file={quote(path.as_posix())}">{draw.text(path.name)}</a>'
+        for path in visitor.zip_files
+    ]
+    title = draw.text(say("Your models:"))
+    return f"<p>{title} {' · '.join(links)}</p>" if links else ""
 
 
-def build_text(page: Page) -> tuple[gr.Textbox, list[gr.Component]]:
-    """The box to paste in, and the choices of how to read a text. Under them stands the text that will be used."""
-    with page.question(Message("Check")):
-        label = Message("Your text")
-        pasted = page.make(gr.Textbox, label=label, lines=4, max_lines=8, min_width=260)
-    with gr.Row():
-        upload = page.make(gr.UploadButton, label=Message("Upload a file"))
-        reset = page.make(gr.Button, value=Message("Back to the sample"))
-    with page.question(Message("Read again")):
-        encoding = page.radio(Message("Encoding"), ENCODINGS, AUTOMATIC)
-        unit = page.radio(Message("One document is"), UNITS, AUTOMATIC)
+def race(visit: Visit) -> str:
+    """Her latest, whichever page started it."""
+    visitor = visit.shelf.known_visitor(visit.token)
+    if not visitor:
+        return ""
+    refusal = draw.notice(say(visitor.refusal)) if visitor.refusal else ""
+    if not visitor.races:
+        return refusal
+    latest = visitor.races[-1]
+    picture = refusal + draw.heading(say("Your race, on: {name}", name=latest.text.name))
+    if latest not in visitor.gained:
+        visit.will_change = True
+        return picture + progress(visit, latest)
+    count = visitor.gained[latest]
+    if latest.outcome is Outcome.FAILED:
+        return picture + draw.notice(failure(latest)) + downloads(visitor)
+    if latest.outcome is Outcome.FINISHED:
+        status = say("Done: {count} {count:model|models}.", count=count)
+    else:
+        status = say("Stopped, with {count} new {count:model|models}. Your earlier ones are kept.", count=count)
+    return picture + draw.paragraph(status) + board(latest) + downloads(visitor)
+
+
+def start(visit: Visit, contenders: str, seconds: float, source: str, pasted: str, *how: str) -> None:
+    visitor = visit.visitor
+    visitor.refusal = ""
+    try:
+        text = chosen_text(visit, source, pasted, Choices(*how))
+        visit.shelf.track.enter(visitor.new_race(text, contenders, seconds))
+    except UserError as error:
+        visitor.refusal = error.message
+
+
+def stop(visit: Visit) -> None:
+    if visit.visitor.is_racing:
+        visit.visitor.races[-1].stop()
+
+
+def upload(visit: Visit, path: str) -> None:
+    """A file that is refused also takes the last one's place, so that no race runs on that one by surprise."""
+    visit.visitor.upload = Upload.of(Path(path))
+
+
+def forget(visit: Visit) -> None:
+    visit.shelf.dismiss(visit.token)
+
+
+def build_text(page: Page) -> list[Component]:
+    """Pasting or uploading a text also chooses it."""
+    source = page.radio(Message("Train on"), SOURCES, "course")
+    pasted = page.make(gr.Textbox, label=Message("Your text"), lines=2, max_lines=6)
+    pasted.input(None, outputs=source, js="() => 'pasted'")
+    button = page.make(gr.UploadButton, label=Message("Upload a file"))
+    with page.make(gr.Accordion, label=Message("How to read the file"), open=False):
         usual = Message("the one with the most text")
-        column = page.make(gr.Textbox, label=Message("Column"), placeholder=usual, max_length=100)
-    choices = [encoding, unit, column]
-    output = page.output("training_text")
-
-    def show(request: gr.Request, language: str, text: str | None, *chosen: str) -> str:
-        visit = Visit(page.shelf, request.session_hash, language)
-        return next(frames(visit, preview(visit, text, Choices(*chosen) if chosen else None)))
-
-    def on_upload(request: gr.Request, language: str, path: str) -> tuple[str, str]:
-        """A file that is refused also takes the last one's place, so that no race runs on that one by surprise."""
-        page.shelf.visitor(request.session_hash).upload = Upload.of(Path(path))
-        return show(request, language, ""), ""  # the box is emptied, as its text would come before the file
-
-    def usual_choices(request: gr.Request) -> tuple[str, str, str]:
-        uploaded = page.shelf.visitor(request.session_hash).upload
-        return AUTOMATIC, uploaded.usual_unit if uploaded else AUTOMATIC, ""
-
-    def on_reset(request: gr.Request, language: str) -> tuple[str, str]:
-        page.shelf.visitor(request.session_hash).upload = None
-        return show(request, language, ""), ""
-
-    uploaded = upload.upload(on_upload, [page.language, upload], [output, pasted], api_name="upload")
-    emptied = reset.click(on_reset, page.language, [output, pasted], **UNSEEN)
-    for event in (uploaded, emptied):
-        event.then(usual_choices, outputs=choices, **UNSEEN)
-    inputs = [pasted, *choices]
-    gr.on(page.changes(inputs), show, [page.language, *inputs], output, trigger_mode="always_last", **UNSEEN)
-    return pasted, choices
+        choices = [
+            page.radio(Message("Encoding"), ENCODINGS, AUTOMATIC),
+            page.radio(Message("One document is"), UNITS, AUTOMATIC),
+            page.make(gr.Textbox, label=Message("Column"), placeholder=usual, max_length=100),
+        ]
+    chosen = f"() => {{ lm.outdate('training_text', 200); return ['file', '{AUTOMATIC}', '{AUTOMATIC}', ''] }}"
+    page.act(button.upload, upload, [button]).success(None, outputs=[source, *choices], js=chosen)
+    return [source, pasted, *choices]
 
 
 def build(page: Page) -> None:
-    page.intro(
+    with page.screen(
         Message("A race on your own text"),
         Message(
-            "Paste or upload up to {megabytes} MB of text, or keep the sample. The models take turns, with the same "
-            "time each. They then appear, starred, in the other tabs. They are yours alone, and are deleted when you "
-            "leave, or when another race of yours finishes.",
+            "Small models take turns on up to {megabytes} MB of text. They then appear, starred, in the other "
+            "tabs. They are yours alone, and are kept until an hour after you leave, or until another race of "
+            "yours finishes.",
             megabytes=MEGABYTES,
         ),
-    )
-    pasted, choices = build_text(page)
-    with gr.Row():
+        ["04-learning", "07-rnns", "15-project"],
+    ):
+        text = build_text(page)
         contenders = page.radio(Message("Contenders"), CONTENDERS, "ngram, rnn, causal")
         seconds = page.slider(Message("Seconds for each"), 1, limits.TRAINING_SECONDS, 8)
-    with gr.Row():
-        start = page.make(gr.Button, value=Message("Start"), variant="primary")
-        stop = page.make(gr.Button, value=Message("Stop"))
-    output = gr.HTML(elem_id="race", js_on_load=None)
-    label = Message("Your models")
-    files = page.make(gr.File, label=label, file_count="multiple", interactive=False, visible=False)
+        page.remember(contenders, "race.contenders")
+        page.remember(seconds, "race.seconds")
+        with gr.Row():
+            starting = page.make(gr.Button, value=Message("Start"), variant="primary", min_width=100)
+            stopping = page.make(gr.Button, value=Message("Stop"), min_width=100)
+        forgetting = page.make(gr.Button, value=Message("Delete my work"), size="sm")
+        page.panel(race, [], is_repeatable=False)
+        page.panel(training_text, text)
 
-    def on_start(
-        request: gr.Request, language: str, text: str | None, chosen: str, duration: float, *how: str
-    ) -> Iterator[tuple[str, object]]:
-        visit = Visit(page.shelf, request.session_hash, language)
-        frame = ""
-        for frame in frames(visit, training(visit, text, chosen, duration, Choices(*how))):
-            yield frame, gr.skip()
-        visitor = page.shelf.visitors.get(visit.session)
-        if visitor:
-            yield frame, [str(path) for path in visitor.zip_files] or None
-
-    def on_stop(request: gr.Request) -> None:
-        visitor = page.shelf.visitors.get(request.session_hash)
-        if visitor and visitor.is_racing:
-            visitor.races[-1].stop()
-
-    def show_files(request: gr.Request) -> object:
-        return gr.update(visible=bool(page.shelf.own_offers(request.session_hash)))
-
-    stop.click(on_stop, api_name="stop")
-    inputs = [page.language, pasted, contenders, seconds, *choices]
-    finished = start.click(
-        on_start,
-        inputs,
-        [output, files],
-        js=in_bounds(inputs),
-        api_name="race",
-        concurrency_limit=None,
-        show_progress="hidden",
-    )
-    finished.then(show_files, outputs=files, **UNSEEN)
-    page.model_changes.append(finished)
+    page.act(starting.click, start, [contenders, seconds, *text]).then(None, js="() => lm.outdate('race')")
+    page.act(stopping.click, stop, [])
+    page.act(forgetting.click, forget, []).success(None, js="() => lm.forget()")

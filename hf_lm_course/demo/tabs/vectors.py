@@ -1,12 +1,13 @@
 """The Vectors tab: neighbours, arithmetic and a map."""
 
+import gradio as gr
+
 from ...language import Message
 from ..needs import VECTORS
 from ..page import Page
 from ..visit import Visit
 
 TITLE = Message("Vectors")
-CHAPTERS = ["05-word2vec"]
 
 
 def neighbours(visit: Visit, query: str, name: str) -> str:
@@ -18,19 +19,20 @@ def word_map(visit: Visit, words: str, name: str) -> str:
 
 
 def build(page: Page) -> None:
-    page.intro(
-        Message("Neighbours and arithmetic"),
-        Message("Words used alike get vectors alike. Write one word, or a sum; the figures are cosines."),
-    )
-    with page.question(Message("Search")):
-        query = page.textbox(Message("Word or sum"), "roi - homme + femme")
-        model = page.picker(VECTORS)
-    page.panel(neighbours, [query, model])
-    page.intro(
-        Message("A map"),
-        Message("The two directions in which these words differ most. Look for groups."),
-    )
-    example = "roi reine homme femme renard poule vache herbe pomme château forêt mange regarde"
-    with page.question(Message("Draw")):
-        inputs = [page.textbox(Message("Words"), example), page.picker(VECTORS)]
-    page.panel(word_map, inputs)
+    with gr.Tabs(elem_id="of-vectors"):
+        with page.tab(
+            Message("Neighbours"),
+            Message("Neighbours and arithmetic"),
+            Message("Words used alike get vectors alike. Write one word, or a sum; the figures are cosines."),
+            "05-word2vec",
+        ):
+            controls = [page.textbox(Message("Word or sum"), "roi - homme + femme"), page.picker(VECTORS)]
+            page.panel(neighbours, controls, Message("Search"))
+        with page.tab(
+            Message("Map"),
+            Message("A map"),
+            Message("Words of a kind lie together. Look for the groups."),
+            "05-word2vec",
+        ):
+            example = "père mère frère sœur fille rouge blanc noir bleu vert deux trois quatre cinq six"
+            page.panel(word_map, [page.textbox(Message("Words"), example), page.picker(VECTORS)], Message("Draw"))

@@ -3,10 +3,13 @@
 import zlib
 from collections.abc import Callable, Iterable
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from .gpt import cache_name
 
 
 class Node:
@@ -48,6 +51,10 @@ class TableModel(nn.Module):
         super().__init__()
         self.table = nn.Parameter(table.clone())
 
+    @property
+    def device(self) -> torch.device:
+        return self.table.device
+
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor | None = None, labels: Tensor | None = None
     ) -> SimpleNamespace:
@@ -55,3 +62,43 @@ class TableModel(nn.Module):
         if labels is None:
             return SimpleNamespace(logits=logits)
         return SimpleNamespace(logits=logits, loss=nn.functional.cross_entropy(logits[:, :-1].mT, labels[:, 1:]))
+
+
+class CachingModel(TableModel):
+    """It takes a cache, and notes each call."""
+
+    def __init__(self, table: Tensor) -> None:
+        super().__init__(table)
+        self.calls: list[dict[str, object]] = []
+
+    def forward(self, input_ids: Tensor, **kwargs: Any) -> SimpleNamespace:  # type: ignore[override]
+        cache = kwargs[cache_name()]
+        self.calls.append(
+            {"ids": input_ids.tolist(), "cached": cache.get_seq_length(), "grad": torch.is_grad_enabled()}
+        )
+        cache.update(input_ids[:, None, :, None], input_ids[:, None, :, None], 0)
+        return SimpleNamespace(logits=self.table[input_ids], **{cache_name(): cache})
+
+
+class NotingAccelerator:
+    """What a loop asks of an Accelerator, on the CPU. It notes what it is given."""
+
+    device = torch.device("cpu")
+    is_main_process = is_local_main_process = sync_gradients = True
+    clip_grad_norm_ = staticmethod(nn.utils.clip_grad_norm_)
+    print = staticmethod(print)
+
+    def __init__(self) -> None:
+        self.prepared: list[object] = []
+        self.backward_calls = 0
+
+    def prepare(self, *things: object) -> object:
+        self.prepared += things
+        return things if len(things) > 1 else things[0]
+
+    def unwrap_model(self, model: nn.Module) -> nn.Module:
+        return model
+
+    def backward(self, loss: Tensor) -> None:
+        self.backward_calls += 1
+        loss.backward()

@@ -11,7 +11,7 @@ from transformers import DynamicCache
 from ...language import Message
 from ..exercise import Arguments, Function, Observations, exercise, random_tensor
 from . import gpt
-from .given import TableModel, weight_shapes, with_test_weights
+from .given import CachingModel, NotingAccelerator, TableModel, weight_shapes, with_test_weights
 from .gpt import cache_name
 
 SIZES = {"hidden_size": 4, "intermediate_size": 3, "num_attention_heads": 2, "num_key_value_heads": 1}
@@ -19,6 +19,10 @@ SCRAMBLED = Message(
     "A reshape alone mixes the tokens with the heads. Their two axes must be swapped, with transpose(1, 2)."
 )
 NO_BIAS = Message("These layers have no bias: pass bias=False.")
+
+WEIGHTS = Message(
+    "The weights must have the names and the shapes that the statement gives, and there must be no others."
+)
 
 
 def _ids(rng: random.Random, rows: int, length: int) -> Tensor:
@@ -40,6 +44,7 @@ step = exercise(
     ready_made=["rms_norm"],
     cases_of_each_size=5,
 )(gpt.RMSNorm)
+step.hints["weights"] = WEIGHTS
 step.slip("A plain tensor is neither trained nor saved. Wrap it in nn.Parameter.", "nn.Parameter(", "(")
 step.slip(
     "You pooled all the tokens, so each would learn of the later ones. Use dim=-1, keepdim=True.",
@@ -52,6 +57,7 @@ step.edge_case("A vector of zeros gives 0 / 0. Add 1e-6 inside the square root."
 step = exercise(lambda rng, size: ([2, 3], random_tensor(rng, 1, size, 2)), trial=try_layer, cases_of_each_size=5)(
     gpt.GatedMLP
 )
+step.hints["weights"] = WEIGHTS
 step.slip(NO_BIAS, ", bias=False", "")
 step.slip(
     "SiLU applies to the gate alone, before the product.", "self.gate(x)) * self.up(x)", "self.gate(x) * self.up(x))"
@@ -157,7 +163,7 @@ step.slip(
 
 
 def try_part(Part: Function, sizes: dict, x: Tensor) -> Observations:
-    part = Part(SimpleNamespace(**sizes), 0)
+    part = Part(SimpleNamespace(**sizes), 1)
     yield "weights", weight_shapes(part)
     time = x.shape[1]
     allowed = torch.ones(1, 1, time, time).tril().bool()
@@ -167,7 +173,8 @@ def try_part(Part: Function, sizes: dict, x: Tensor) -> Observations:
     cache = DynamicCache()
     part(x[:, :-1], 0, allowed[:, :, :-1, :-1], cache)
     yield "last token, with a cache", part(x[:, -1:], time - 1, allowed[:, :, -1:], cache)
-    yield "cached keys", cache.layers[0].keys
+    yield "tokens cached for the layers 0 and 1", [cache.get_seq_length(layer) for layer in range(2)]
+    yield "cached keys", cache.layers[1].keys
 
 
 def _vectors(rng: random.Random, size: int) -> Arguments:
@@ -187,11 +194,25 @@ step.slip(
     "keys, values = cache.update",
     "cache.update",
 )
+step.slip(
+    "An empty cache counts as false, so it is never filled. Test `cache is not None`.", "cache is not None", "cache"
+)
+step.slip(
+    "Each layer has its own place in the cache. Pass this one's number to cache.update.",
+    "values, self.layer",
+    "values, 0",
+)
+step.hints["weights"] = WEIGHTS
+step.hints["last token, with a cache"] = Message(
+    "It is right with no cache. Turn the new keys first, from `start`, and only then add them to the cache."
+)
 step.slip("The heads are joined, but the layer `output` must still mix them.", "return self.output(", "return (")
 
 step = exercise(_vectors, trial=try_part, cases_of_each_size=2)(gpt.DecoderBlock)
 step.slip("The residual connections are missing: each layer's output is added to x.", "x + self", "self")
 step.slip("Each half of the block has a norm of its own.", "self.mlp(self.mlp_norm", "self.mlp(self.attention_norm")
+step.slip("Pass the block's number on to the attention.", "(config, layer)", "(config, 0)")
+step.hints["weights"] = WEIGHTS
 step.slip("Pass the cache on to the attention.", "allowed, cache)", "allowed, None)")
 
 
@@ -204,6 +225,11 @@ def _logits_and_labels(rng: random.Random, size: int) -> Arguments:
 
 step = exercise(_logits_and_labels, differentiable=True)(gpt.shifted_loss)
 step.slip("The logits at a position predict the next label, and not their own.", "labels[:, 1:]", "labels[:, :-1]")
+step.slip(
+    "Nothing is shifted. Drop the last logits and the first label, so that each position predicts the next.",
+    "(predictions, targets,",
+    "(logits.flatten(0, 1), labels.flatten(),",
+)
 step.slip("cross_entropy takes logits, and does the softmax itself.", "(predictions, t", "(predictions.softmax(-1), t")
 step.slip(
     "The mean is over the labels that count. Those of -100 are not among them.",
@@ -243,19 +269,30 @@ def try_gpt(MyGPTForCausalLM: Any, sizes: dict, ids: Tensor) -> Observations:
         "weights outside the blocks",
         {name: shape for name, shape in weight_shapes(model).items() if name[:7] != "blocks."},
     )
+    yield "blocks that hold weights", sorted({name[:8] for name in weight_shapes(model) if name[:7] == "blocks."})
     yield "small first weights", bool(model.embed_tokens.weight.abs().max() < 0.2)
     yield "logits", with_test_weights(model)(ids).logits
     yield "loss", model(ids, labels=ids).loss
     yield "padded", model(ids, attention_mask=torch.ones_like(ids).index_fill(1, torch.tensor(0), 0)).logits[:, -1]
-    cache = model(ids[:, :-1], use_cache=True)[cache_name()]
+    cache = model(ids[:, :-2], use_cache=True)[cache_name()]
     yield "cache length", cache.get_seq_length()
-    yield "last token, with a cache", model(ids[:, -1:], **{cache_name(): cache}).logits
+    yield "two more tokens, with a cache", model(ids[:, -2:], use_cache=True, **{cache_name(): cache}).logits
 
 
 step = exercise(
-    lambda rng, size: (SIZES, _ids(rng, 1 + size // 4, 2 + size // 2)), trial=try_gpt, cases_of_each_size=1
+    lambda rng, size: (SIZES, _ids(rng, 1 + size // 4, 3 + size // 2)), trial=try_gpt, cases_of_each_size=1
 )(gpt.MyGPTForCausalLM)
 step.slip("End __init__ with self.post_init(), which draws the first weights.", "self.post_init()", "pass")
+step.slip(
+    "A cache that is given must be kept. Make a new one only if there is none.",
+    "cache is None and use_cache",
+    "use_cache",
+)
+step.slip("The mask that you make must cover the cached tokens too: start + new of them.", "start + new", "new")
+step.hints["weights outside the blocks"] = WEIGHTS
+step.hints["blocks that hold weights"] = Message(
+    "PyTorch does not see the modules in a plain list. Put them in an nn.ModuleList."
+)
 step.slip("The last norm is missing, between the blocks and lm_head.", "self.norm(x)", "x")
 step.slip("The attention_mask that was given is not used.", "if attention_mask is None", "if True")
 step.slip(
@@ -271,16 +308,9 @@ step.slip(
 
 
 def try_greedy(greedy_with_cache: Function, table: Tensor, prompt: list, count: int) -> Observations:
-    calls = []
-
-    def model(input_ids: Tensor, **kwargs: DynamicCache) -> SimpleNamespace:
-        cache = kwargs[cache_name()]
-        calls.append({"ids": input_ids.tolist(), "cached": cache.get_seq_length(), "grad": torch.is_grad_enabled()})
-        cache.update(input_ids[:, None, :, None], input_ids[:, None, :, None], 0)
-        return SimpleNamespace(logits=table[input_ids], **{cache_name(): cache})
-
+    model = CachingModel(table)
     yield "result", greedy_with_cache(model, prompt, count)
-    yield "calls", calls[:count]
+    yield "calls", model.calls[:count]
 
 
 def _table_and_prompt(rng: random.Random, size: int) -> Arguments:
@@ -293,6 +323,7 @@ step.slip(
     "unread = [token]",
     "unread = prompt + written",
 )
+step.slip("Return only the new ids, without the prompt.", "return written", "return prompt + written")
 step.slip("Make the cache once, before the loop.", "cache_name(): cache}", "cache_name(): KeyValueCache()}")
 step.slip(
     "Without torch.no_grad(), every step is kept in memory for a gradient that nobody will ask for.",
@@ -308,6 +339,9 @@ def _documents(rng: random.Random, size: int) -> Arguments:
 step = exercise(_documents)(gpt.pack_rows)
 step.slip(
     "The last row would be too short. Leave out the ids that do not fill one.", "stream[: rows * length]", "stream"
+)
+step.slip(
+    "Ids are whole numbers. torch.Tensor(...) makes floats: write torch.tensor(...).", "torch.tensor", "torch.Tensor"
 )
 step.slip("Rows and columns are swapped: each row has `length` ids.", "(rows, length)", "(length, rows)")
 
@@ -328,26 +362,43 @@ step.slip(
 step.slip("The vectors are in no group, so they would never be trained.", '"params": vectors', '"params": []')
 
 
-def try_training(train_gpt: Function, table: Tensor, batch: Tensor, steps: int) -> Observations:
-    backward_calls: list[None] = []
-    accelerator = SimpleNamespace(
-        device=torch.device("cpu"),
-        prepare=lambda *things: things if len(things) > 1 else things[0],
-        backward=lambda loss: backward_calls.append(loss.backward()),
-        clip_grad_norm_=nn.utils.clip_grad_norm_,
-    )
+def try_training(train_gpt: Function, table: Tensor, batches: list[Tensor]) -> Observations:
+    accelerator = NotingAccelerator()
     model = TableModel(table)
     model.table.register_hook(lambda gradient: 5 * gradient)
-    yield "losses", train_gpt(model, [batch] * steps, 0.3, accelerator)
-    yield "calls of accelerator.backward", len(backward_calls)
+    model.gain = nn.Parameter(torch.ones(1))  # a vector, which is for the second group
+    losses = train_gpt(model, batches, 0.3, accelerator)
+    yield "losses", losses
+    yield "losses are tensors", any(isinstance(loss, Tensor) for loss in losses)
+    yield "calls of accelerator.backward", accelerator.backward_calls
+    optimizers = [each for each in accelerator.prepared if isinstance(each, torch.optim.Optimizer)]
+    yield "model and optimiser prepared", model in accelerator.prepared and len(optimizers) == 1
+    yield "decays", sorted(float(group["weight_decay"]) for group in optimizers[0].param_groups)
     yield "model.training", model.training
 
 
-def _table_and_batch(rng: random.Random, size: int) -> Arguments:
-    return random_tensor(rng, 3, 3), _ids(rng, 1, 3), [3, 4, 5, 6, 10, 20][size - 1]
+def _table_and_batches(rng: random.Random, size: int) -> Arguments:
+    return random_tensor(rng, 3, 3), [_ids(rng, 1, 3) for _ in range([3, 4, 5, 6, 10, 20][size - 1])]
 
 
-step = exercise(_table_and_batch, trial=try_training, cases_of_each_size=1)(gpt.train_gpt)
+step = exercise(_table_and_batches, trial=try_training, cases_of_each_size=1)(gpt.train_gpt)
+step.hints["losses"] = Message(
+    "Print the rate at each step, and compare it with the formula. Step the optimiser first, and then the schedule."
+)
+step.slip("A loss that stays a tensor keeps its whole graph in memory. Keep loss.item().", "loss.item()", "loss")
+step.slip(
+    "LambdaLR multiplies the optimiser's rate by your function, so `peak` counts twice.",
+    "return min(",
+    "return peak * min(",
+)
+step.slip("The first step would have a rate of 0. The warm-up has s + 1.", "(step + 1)", "step")
+step.slip("Every step trains on the first batch.", "batch.to(", "batches[0].to(")
+step.slip("Pass the model and the optimiser through accelerator.prepare.", "accelerator.prepare(", "(")
+step.slip(
+    "Give AdamW your two groups, so that the vectors do not decay.",
+    "decay_groups(model, 0.1)",
+    "model.parameters(), weight_decay=0.1",
+)
 step.slip("The gradients pile up from step to step. Call optimizer.zero_grad().", "optimizer.zero_grad()", "pass")
 step.slip("The rate never changes. Call the schedule's step() after the optimiser's.", "schedule.step()", "pass")
 step.slip(

@@ -250,7 +250,7 @@ class Finetuning(Task[list[Record]]):
         if metrics[ours] <= metrics[theirs]:
             warn(
                 "The model does no better than its baseline: {ours} is {figure:.3f}, and {theirs} is {to_beat:.3f}. "
-                "Try more examples, more --epochs, or a base model that knows this language better.",
+                "Try more examples, more epochs, or a base model that knows this language better.",
                 ours=ours,
                 figure=metrics[ours],
                 theirs=theirs,
