@@ -10,14 +10,13 @@ from pathlib import Path
 from common import hf_lm, make_parser, spread
 
 NO_NGRAMS = "--set=ngram_embeddings=false"
-NO_VALUES = "--set=value_embeddings=false"
 NO_SHIFT = "--set=token_shift=false"
 BUDGETS = {"steps": 300, "minutes": 1}
 WITHOUT = {
-    "steps": {"nothing": [], "n-gram embeddings": [NO_NGRAMS], "value embeddings": [NO_VALUES], "shift": [NO_SHIFT]},
+    "steps": {"nothing": [], "n-gram embeddings": [NO_NGRAMS], "shift": [NO_SHIFT]},
     "minutes": {
         "nothing": [],
-        "all three parts": [NO_NGRAMS, NO_VALUES, NO_SHIFT],
+        "both parts": [NO_NGRAMS, NO_SHIFT],
         "sampled softmax": ["--set=softmax_samples=0"],
         "the quicker optimiser": ["--set=newton_schulz_steps=5", "--set=embedding_rate=5", "--set=adam_beta2=0.95"],
         "the larger vocabulary": ["--vocab-size", "2048"],

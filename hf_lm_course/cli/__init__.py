@@ -47,6 +47,7 @@ from . import (
     translate,
     vectors,
 )
+from .early import refuse_early
 
 app = App(
     name="hf-lm",
@@ -118,6 +119,7 @@ def _run(arguments: list[str]) -> None:
     command, bound, _ = app.parse_args(arguments)
     if "plugin" in bound.signature.parameters:  # the course needs the files themselves, and not only their effects
         bound.arguments["plugin"] = plugins
+    refuse_early(command, bound.arguments)
     threads = None
     for value in bound.arguments.values():
         if isinstance(value, LoadOptions):

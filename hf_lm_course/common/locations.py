@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from ..language import Message
 from .errors import UserError
 
 Location = str | os.PathLike[str]
@@ -23,6 +24,14 @@ def model_folder(model: Location) -> Path:
     if os.fspath(model) not in known:
         raise UserError("There is no {model}. The package has {known}.", model=model, known=", ".join(known))
     return known[os.fspath(model)]
+
+
+def refuse_a_missing_folder(name: str) -> None:
+    """A name that may be a Hub id passes, as only the Hub can tell."""
+    is_a_path = os.path.exists(name) or name.count("/") > 1 or name.startswith((".", "/", "~")) or "\\" in name
+    if is_a_path and not os.path.isdir(name):
+        hint = Message(" See hf-lm import.") if os.path.isfile(name) else ""
+        raise UserError("{name} is not a folder that holds a model.{hint}", name=name, hint=hint)
 
 
 def public_name(location: Location) -> str:

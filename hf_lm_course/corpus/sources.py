@@ -153,8 +153,14 @@ def _files_at(path: Path, kinds: Sequence[str] = TEXTS_AND_TABLES) -> list[Path]
         return [local_path(path)]
     if os.path.isdir(path):
         return files_in(path, kinds)
-    if os.path.exists(path):
-        return [path]
+    require_present(path)
+    return [path]
+
+
+def require_present(path: Path) -> None:
+    """A sample, a named corpus and a Hub dataset need no file."""
+    if os.path.exists(path) or str(path) in SAMPLES or _hub_dataset(path) or is_named(path) or names_sums(path):
+        return
     neighbours = islice(path.parent.iterdir(), 1000) if os.path.isdir(path.parent) else []
     hint = did_you_mean(str(path), [*map(str, neighbours), *SAMPLES, *WRITINGS])
     if not hint and " " in str(path):

@@ -16,6 +16,7 @@ from ..inference.ngram_scores import expect_text
 from ..inference.pair_ids import direction_of, reads_sources
 from ..language import Message
 from ..machine.effects import with_threads_and_plugins
+from ..machine.onednn import products_through, quickest_route
 from ..options import EvalOptions, takes_options
 from ..tokenization.dropped import bytes_read
 from ..tokenization.ids import TokenStream, is_lossy, tokenize_corpus, unknown_id
@@ -77,7 +78,7 @@ def _evaluate_documents(loaded: LanguageModel, documents: Corpus, options: EvalO
     done = 0
     unknown_token = unknown_id(loaded.tokenizer)
     block_size = 1_000_000 if loaded.capabilities.is_counted else 30_000
-    with progress_bar(Message("Scoring")) as update:
+    with progress_bar(Message("Scoring")) as update, products_through(quickest_route()):
         for block in stream.blocks(block_size):
             block_nats, block_unscored = _cost(loaded, block, options)
             nats += block_nats

@@ -1,11 +1,10 @@
-"""The `speedrun` presets: the causal Transformer's sizes again, with all of models/extras.py.
+"""The `speedrun` presets: the causal Transformer's sizes again, with n-gram embeddings and the token shift.
 
 They learn the most in a given time. No stock architecture holds them, so they cannot be exported.
 """
 
 from dataclasses import replace
 
-from ..models.extras import EXTRAS
 from ..training.settings import Values
 from .record import Preset
 
@@ -15,7 +14,7 @@ GATED_AND_GROUPED = {"num_key_value_heads": 1, "hidden_act": "silu", "gated_mlp"
 
 def speedrun_presets(plain: dict[str, Preset]) -> dict[str, Preset]:
     def with_extras(size: str, model: Values, training: Values) -> Preset:
-        model = plain[size].model | dict.fromkeys(EXTRAS, True) | model
+        model = plain[size].model | {"ngram_embeddings": True, "token_shift": True} | model
         # Clipping would need the gradient of whole tables, where a step reads only a few of their rows.
         training = plain[size].training | {"max_grad_norm": 0.0} | training
         return replace(plain[size], model=model, training=training, series=SERIES)

@@ -11,10 +11,12 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ..common.errors import UserError
 from ..models.versions import cache_argument, cache_of
+from ..options import DecodingOptions
 from ..tokenization.conversations import ReplyFrame
-from ..tokenization.words import Speller
 from .causal_scores import batches_by_length
-from .decoding import Writer, stop_tokens
+from .compiled import can_compile
+from .compiled_writing import sample_texts
+from .decoding import spelt_after, stop_tokens
 from .loading import LanguageModel, evaluating
 
 ROWS_AT_ONCE = 256
@@ -71,6 +73,8 @@ def _write(
     loaded: LanguageModel, prompts: Sequence[list[int]], darts: Tensor, temperature: float, stops: list[int]
 ) -> list[list[int]]:
     """`darts` is (prompts, samples, tokens). A prompt is read once for all its samples. A finished row is dropped."""
+    if can_compile(loaded.model):
+        return sample_texts(loaded.model, prompts, darts.numpy(), DecodingOptions(temperature=temperature), stops)
     device = loaded.model.device
     _, samples, most_tokens = darts.shape
     darts = darts.flatten(0, 1).to(device)
@@ -94,13 +98,6 @@ def _write(
             unfinished = unfinished[going_on]
         logits = rows.next_logits()
     return written
-
-
-def _spelt(loaded: LanguageModel, prompt: list[int], ids: list[int], frame: ReplyFrame) -> Answer:
-    speller = Speller(loaded.tokenizer, prompt)
-    writer = Writer(frame, None)
-    writer.write("".join(map(speller.add, ids)) + speller.flush())
-    return Answer(ids, writer.finish())
 
 
 def sample_answers(
@@ -136,5 +133,5 @@ def sample_answers(
                 their_darts = torch.from_numpy(darts[numbers, :, :tokens]).float()
                 written = _write(loaded, [prompts[number] for number in numbers], their_darts, temperature, stops)
                 for number, ids in zip(numbers.repeat(samples), written, strict=True):
-                    answers[number].append(_spelt(loaded, prompts[number], ids, frame))
+                    answers[number].append(Answer(ids, spelt_after(loaded, prompts[number], ids, frame)))
     return answers

@@ -22,17 +22,19 @@ from ..options import DecodingOptions
 from ..tokenization.conversations import ReplyFrame
 from ..tokenization.ids import boundaries
 from ..tokenization.words import Speller
-from .compiled_step import CompiledStep, load_kernels
+from .compiled import CompiledTexts, can_compile
+from .compiled_writing import draw_tokens, load_kernels, sample_texts, sampling_of
 from .loading import LanguageModel, evaluating, require_known, require_room
 from .pair_ids import decoder_opening, opening_settings
 from .prompts import forbid
-from .sampling import NOTHING_TO_DRAW, draw, has_filters, next_token_distribution, require_sampler, seeded, throw_dart
+from .sampling import draw, has_filters, next_token_distribution, require_sampler, seeded, throw_darts
 from .stepping import Stepper
 
 Stream = Callable[[str], object]  # receives the new text, piece by piece
 # As in transformers: (input_ids, logits) -> logits, of shapes (texts, time) and (texts, vocabulary).
 LogitsProcessor = Callable[[Tensor, Tensor], Tensor]
 NO_FRAME = ReplyFrame(opening="", closing="", end_token=None)
+SAMPLES_AT_ONCE = 128
 
 
 @dataclass
@@ -85,6 +87,13 @@ class Writer:
             self.stream(piece)
 
 
+def spelt_after(loaded: LanguageModel, prompt: list[int], ids: list[int], frame: ReplyFrame = NO_FRAME) -> str:
+    speller = Speller(loaded.tokenizer, prompt)
+    writer = Writer(frame, None)
+    writer.write("".join(map(speller.add, ids)) + speller.flush())
+    return writer.finish()
+
+
 def stop_tokens(loaded: LanguageModel, end_token: int | None = None) -> list[int]:
     """EOS, those that the model's generation config names, and the one that ends a reply."""
     declared = loaded.model.generation_config.eos_token_id
@@ -112,7 +121,7 @@ def sample_tokens(
     stops = stops or stop_tokens(loaded)
     stop_ids = np.array(list(stops), np.int64)
     temperature = 0 if options.greedy else options.temperature
-    is_plain_sampling = not processors and not has_filters(options)
+    is_usual_sampling = not processors and options.sampler is None
     generator = seeded(options.seed)
     stepper = Stepper(loaded, len(ids) + options.max_new_tokens, source)
     remembered = list(ids)
@@ -128,17 +137,19 @@ def sample_tokens(
             return int(logits.argmax())
         return draw(next_token_distribution(logits, options), generator)
 
+    def choose_quickly(text: CompiledTexts, forbidden: Indices) -> int:
+        logits = stepper.compiled_logits(text, remembered)
+        return int(draw_tokens(text.model, logits, forbidden, sampling_of(options), throw_darts(generator))[0])
+
     for count in range(options.max_new_tokens):
         forbidden = stop_ids if count < options.min_new_tokens else stop_ids[:0]
         if forgets and loaded.context and stepper.is_past_context(remembered):
             remembered = ids[-math.ceil(loaded.context / 2) :]
             stepper = Stepper(loaded, loaded.context)
-        if is_plain_sampling and (step := stepper.compiled_step(remembered)):
-            token = step.sample(ids[-1], len(remembered) - 1, forbidden, temperature, throw_dart(generator))
+        if is_usual_sampling and stepper.compiled and not stepper.is_past_context(remembered):
+            token = choose_quickly(stepper.compiled, forbidden)
         else:
             token = choose(forbidden)
-        if token is None:
-            raise UserError(NOTHING_TO_DRAW)
         ids.append(token)
         remembered.append(token)
         yield token
@@ -222,6 +233,32 @@ def _check_options(options: DecodingOptions) -> None:
         )
 
 
+def continue_together(
+    loaded: LanguageModel, prompt: list[int], samples: list[DecodingOptions]
+) -> dict[int, Generation]:
+    """By their number, those of the samples that the compiled route can write all at once. They differ only by seed."""
+    options = samples[0]
+    _check_options(options)
+    is_usual = options.sampler is None and loaded.is_causal and can_compile(loaded.model)
+    room = min(options.max_new_tokens, (loaded.context or 0) + 1 - len(prompt))
+    if not is_usual or room < 1:
+        return {}
+    require_known(loaded, max(prompt))
+    load_kernels()
+    stops = stop_tokens(loaded)
+    found = {}
+    for first in range(0, len(samples), SAMPLES_AT_ONCE):
+        began = time.perf_counter()
+        darts = np.stack([throw_darts(seeded(each.seed), room) for each in samples[first : first + SAMPLES_AT_ONCE]])
+        rows = sample_texts(loaded.model, [prompt], darts[None], options, stops)
+        texts = [spelt_after(loaded, prompt, ids) for ids in rows]
+        seconds = (time.perf_counter() - began) / len(rows)
+        for number, (ids, text) in enumerate(zip(rows, texts, strict=True), first):
+            if ids[-1] in stops or len(ids) == options.max_new_tokens:  # any other goes on past the context
+                found[number] = Generation(text, text, len(ids), seconds, finished=ids[-1] in stops)
+    return found
+
+
 def continue_ids(
     loaded: LanguageModel,
     prompt: list[int],
@@ -242,7 +279,7 @@ def continue_ids(
         loaded.require("causal", to=Message("generate text"))
     require_known(loaded, max(prompt))
     _check_options(options)
-    if options.beams == 1 and CompiledStep.handles(loaded.model):
+    if options.beams == 1 and loaded.is_causal and can_compile(loaded.model):
         load_kernels()  # a part of loading the model, and so not timed
     began = time.perf_counter()
     stops = stop_tokens(loaded, frame.end_token)

@@ -11,7 +11,7 @@ from ..machine.effects import with_threads_and_plugins
 from ..options import DecodingOptions, GenerateOptions, only, takes_options
 from ..tokenization.conversations import ReplyFrame
 from ..tokenization.ids import boundaries, encode
-from .decoding import NO_FRAME, Generation, LogitsProcessor, Stream, continue_ids
+from .decoding import NO_FRAME, Generation, LogitsProcessor, Stream, continue_ids, continue_together
 from .loading import LanguageModel, ModelSource, load_model
 from .notices import note_unknown_words
 from .pair_ids import reads_sources
@@ -51,10 +51,20 @@ def generate(
     note_unknown_words(loaded.tokenizer, [prompt])
 
     write = stream or (lambda piece: None)
+    start = open_prompt(loaded, prompt)
+    ready = {}
+    if options.samples > 1 and not (options.paragraphs or processors or start.owes_a_space or reads_sources(loaded)):
+        decodings = [_decoding(options, sample, 0) for sample in range(options.samples)]
+        ready = continue_together(loaded, start.ids, decodings)
+
     samples = Generations()
     for sample in range(options.samples):
         if sample > 0:
             write(BETWEEN_SAMPLES + prompt)
+        if sample in ready:
+            write(ready[sample].completion)
+            samples.append(replace(ready[sample], text=prompt + ready[sample].completion))
+            continue
         result = _first_document(loaded, prompt, _decoding(options, sample, 0), write, processors, options)
         documents = [result.text]
         for paragraph in range(1, options.paragraphs or 1):

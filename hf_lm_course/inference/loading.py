@@ -16,7 +16,7 @@ from transformers.models.auto.tokenization_auto import get_tokenizer_config
 from ..common.arrays import Indices
 from ..common.errors import UserError, first_line
 from ..common.json_values import read_json
-from ..common.locations import Location, is_packaged, model_folder
+from ..common.locations import Location, is_packaged, model_folder, refuse_a_missing_folder
 from ..common.notes import warn
 from ..common.terminal import without_weight_bars
 from ..language import Message, either
@@ -195,10 +195,7 @@ def reading(location: Location, part: str = "") -> Iterator[str]:
     """Put what can go wrong with a saved model, or with one `part` of it, into one sentence."""
     name = os.fspath(model_folder(location) if is_packaged(location) else location)
     is_folder = os.path.isdir(name)
-    is_a_path = os.path.exists(name) or name.count("/") > 1 or name.startswith((".", "/", "~")) or "\\" in name
-    if is_a_path and not is_folder:
-        hint = Message(" See hf-lm import.") if os.path.isfile(name) else ""
-        raise UserError("{name} is not a folder that holds a model.{hint}", name=name, hint=hint)
+    refuse_a_missing_folder(name)
     if is_folder and not is_packaged(location):
         recover(name)
     try:

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from ..common.arrays import Floats
 from ..common.errors import UserError, did_you_mean
 from ..language import Message
 from ..models.parts import SAMPLERS
@@ -96,11 +97,12 @@ def draw(probabilities: Tensor, generator: torch.Generator) -> int:
     cumulative = probabilities.cpu().cumsum(0, dtype=torch.float64).numpy()
     if not cumulative[-1] > 0:
         raise UserError(NOTHING_TO_DRAW)
-    return int(cumulative.searchsorted(throw_dart(generator) * cumulative[-1], "right"))
+    return int(cumulative.searchsorted(float(throw_darts(generator)[0]) * cumulative[-1], "right"))
 
 
-def throw_dart(generator: torch.Generator) -> float:
-    return torch.rand(1, generator=generator).item()
+def throw_darts(generator: torch.Generator, count: int = 1) -> Floats:
+    """Numbers from 0 to 1. They are the same, whether they are thrown one by one or together."""
+    return torch.rand(count, generator=generator, dtype=torch.float32, device="cpu").numpy()
 
 
 def seeded(seed: int | None) -> torch.Generator:

@@ -3,21 +3,23 @@
 import inspect
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers.utils import ModelOutput
 
+from ..common.arrays import Floats
 from ..models.base import CourseModel
 from ..models.versions import cache_argument, cache_of
-from .compiled_step import CompiledStep
+from .compiled import CompiledModel, CompiledTexts, can_compile
 from .loading import LanguageModel
 
 
 class Stepper:
     """next_logits(ids) for a text that grows to `length` tokens at most.
 
-    It calls the model with its own cache. After the prompt, it takes a compiled step instead, or the `quick_step` that
-    a model may offer. For an encoder-decoder, the text is the decoder's, and goes with a `source`.
+    It takes the compiled route if it can. Otherwise it calls the model with its own cache, or after the prompt the
+    `quick_step` that a model may offer. For an encoder-decoder, the text is the decoder's, and goes with a `source`.
     """
 
     def __init__(self, loaded: LanguageModel, length: int, source: list[int] | None = None) -> None:
@@ -34,6 +36,9 @@ class Stepper:
         self.cache: object = None
         self.seen = 0  # how many tokens the cache holds
         self.quick_step: Callable[[int, int], Tensor] | None = None
+        self.compiled: CompiledTexts | None = None
+        if source is None and can_compile(self.model):
+            self.compiled = CompiledTexts(CompiledModel(self.model, length), min(length, self.context or length))
 
     def run(self, ids: list[int], **inputs: object) -> ModelOutput:
         row = torch.tensor([ids], device=self.model.device)
@@ -45,6 +50,8 @@ class Stepper:
         """The whole prompt is new on the first call, and then one token on each."""
         if self.context and self.is_past_context(ids):  # the positions all shift, so the cache is of no use
             return self.run(ids[-self.context :], use_cache=False).logits[0, -1]
+        if self.compiled is not None:
+            return torch.from_numpy(self.compiled_logits(self.compiled, ids)[0, : self.model.config.vocab_size])
         if self.quick_step is not None:
             return self.quick_step(ids[-1], len(ids) - 1)
 
@@ -53,22 +60,13 @@ class Stepper:
         output = self.run(ids[self.seen :], use_cache=True, **earlier)
         self.cache = cache_of(output)
         self.seen = 0 if self.cache is None else len(ids)
-        if is_prompt and len(ids) < self.length:
-            self.quick_step = self.find_quick_step()
+        if is_prompt and len(ids) < self.length and isinstance(self.model, CourseModel):
+            self.quick_step = self.model.quick_step(self.cache, self.length)
         return output.logits[0, -1]
 
-    def find_quick_step(self) -> Callable[[int, int], Tensor] | None:
-        if CompiledStep.handles(self.model):
-            return CompiledStep(self.model, self.cache, self.length)
-        if isinstance(self.model, CourseModel):
-            return self.model.quick_step(self.cache, self.length)
-        return None
-
-    def compiled_step(self, ids: list[int]) -> CompiledStep | None:
-        """The compiled step, if it is what reads the last of these tokens. It can draw the next one too."""
-        if isinstance(self.quick_step, CompiledStep) and not self.is_past_context(ids):
-            return self.quick_step
-        return None
+    @staticmethod
+    def compiled_logits(text: CompiledTexts, ids: list[int]) -> Floats:
+        return text.advance(np.array(ids[-1:], np.int64)) if text.used else text.start([ids])
 
     def is_past_context(self, ids: list[int]) -> bool:
         return self.context is not None and len(ids) > self.context

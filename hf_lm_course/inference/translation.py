@@ -14,9 +14,13 @@ from ..common.errors import UserError
 from ..common.terminal import progress_bar
 from ..language import Message
 from ..machine.memory import keep_freed_memory, require_memory
+from ..machine.threads import using_threads
 from ..models.base import CourseModel
+from ..models.beam_search import BeamSearch
 from ..options import TranslationOptions
 from ..tokenization.sentences import sentences_of
+from .compiled import CompiledModel, can_compile
+from .compiled_writing import side_by_side, translate_batch
 from .decoding import stop_tokens
 from .loading import LanguageModel, evaluating, require_known
 from .pair_ids import (
@@ -114,8 +118,9 @@ def translate_ids(loaded: LanguageModel, sources: Sequence[list[int]], options: 
         torch.inference_mode(),
         progress_bar(Message("Translating")) as update,
     ):
-        for rows, limit in _batches(loaded, sources, options):
-            found = _search(loaded, [sources[row] for row in rows], limit, options)
+        batches = list(_batches(loaded, sources, options))
+        jobs = [([sources[row] for row in rows], limit) for rows, limit in batches]
+        for (rows, _), found in zip(batches, _search_each(loaded, jobs, options), strict=True):
             written.update(zip(rows, found, strict=True))
             update(len(written) / len(sources), "")
     return [written[row] for row in range(len(sources))]
@@ -158,6 +163,31 @@ def _require_memory(loaded: LanguageModel, beams: int, tokens: int) -> None:
     require_memory(
         needed, Message("A search with {beams:,} beams in all", beams=beams), remedy, str(loaded.model.device)
     )
+
+
+def _search_each(
+    loaded: LanguageModel, batches: list[tuple[list[list[int]], int]], options: TranslationOptions
+) -> Iterator[list[list[int]]]:
+    """Each batch has its sources, and its limit on new tokens."""
+    model = loaded.model
+    eos = model.config.eos_token_id if loaded.is_ours else None
+    if not (batches and loaded.is_encoder_decoder and isinstance(eos, int) and can_compile(model)):
+        yield from (_search(loaded, sources, limit, options) for sources, limit in batches)
+        return
+    compiled = CompiledModel(model, max(limit for _, limit in batches))
+    stops = stop_tokens(loaded)
+
+    def search_quickly(batch: tuple[list[list[int]], int]) -> list[list[int]]:
+        sources, limit = batch
+        input_ids, attention_mask = padded(loaded, sources)
+        _require_memory(loaded, len(sources) * options.beams, input_ids.shape[1] + limit)
+        search = BeamSearch(len(sources), options.beams, options.length_penalty, eos, input_ids.device)
+        found = translate_batch(model, compiled, input_ids, attention_mask, search, limit)
+        return [_up_to_stop(row, stops) for row in found]
+
+    threads = torch.get_num_threads()
+    with using_threads(1 if len(batches) > 1 else None):  # each thread runs the encoder on its own batch
+        yield from side_by_side(search_quickly, batches, threads)
 
 
 def _search(

@@ -34,7 +34,7 @@ def _vectors(builder: ir.IRBuilder, row: ir.Value, width: int) -> list[ir.Value]
     return addresses
 
 
-def _repeated(builder: ir.IRBuilder, number: ir.Value, lanes: int) -> ir.Value:
+def repeated(builder: ir.IRBuilder, number: ir.Value, lanes: int) -> ir.Value:
     vector = ir.VectorType(number.type, lanes)(ir.Undefined)
     vector = builder.insert_element(vector, number, ir.IntType(32)(0))
     return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), lanes)([0] * lanes))
@@ -92,7 +92,7 @@ def add_scaled(
         sources = _vectors(builder, _row(context, builder, signature, arguments, 3), width.literal_value)
         for target, source in zip(targets, sources, strict=True):
             vector = builder.load(source, align=4)
-            change = builder.fmul(vector, _repeated(builder, arguments[5], vector.type.count), flags=FAST)
+            change = builder.fmul(vector, repeated(builder, arguments[5], vector.type.count), flags=FAST)
             builder.store(builder.fadd(builder.load(target, align=4), change, flags=FAST), target, align=4)
 
     return types.void(width, a, i, b, j, types.float32), generate

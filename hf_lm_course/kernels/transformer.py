@@ -1,7 +1,11 @@
-"""One token through a plain pre-norm Transformer, and the drawing of the next, in a single call.
+"""A few tokens through a pre-norm Transformer's decoder, in a single call.
 
-For one token the arithmetic is slight, and most of PyTorch's time goes into calling its operators. To learn how a
-Transformer works, read models/stack.py instead. A weight has the layers on its first axis, and a missing bias is zero.
+For so few tokens the arithmetic is slight, and most of PyTorch's time goes into calling its operators. To learn how a
+Transformer works, read models/stack.py instead. A weight has the layers on its first axis, and a part that the model
+lacks has no layer.
+
+Each token that is read takes the next free *entry* of the memory. A text is a *path*: the entries of its tokens. So
+texts that begin alike, as the beams of a search do, share their keys and values, and none is ever copied.
 """
 
 import math
@@ -11,214 +15,272 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiling import compiled
+from .functions import activate, exponentiate, largest
+from .products import Linears, linear
 
 Floats = NDArray[np.float32]
-RELU2, RELU, GELU, APPROXIMATE_GELU, SILU, TANH = range(6)
-ACTIVATIONS = {
-    "relu2": RELU2,
-    "relu": RELU,
-    "gelu": GELU,
-    "gelu_new": APPROXIMATE_GELU,
-    "gelu_pytorch_tanh": APPROXIMATE_GELU,
-    "silu": SILU,
-    "tanh": TANH,
-}
-NO_TOKEN = -1
+Integers = NDArray[np.int64]
 
 
-class Affine(NamedTuple):
-    """The weights of linear layers, (layers, outputs, inputs), or of norms, (layers, width), and their biases."""
-
-    weight: Floats
+class Norms(NamedTuple):
+    weight: Floats  # (layers, width)
     bias: Floats
+    centres: bool  # as layer norm does, and RMS norm does not
+    eps: float
+
+
+class Extras(NamedTuple):
+    """Those of models/extras.py."""
+
+    ngram_table: Floats  # (rows, width)
+    ngram_order: int  # 1 for no table
+    hash_multiplier: int
+    hash_modulus: int
+    value_tables: Floats  # (layers, vocabulary, key heads x head_dim)
+    shifts: Floats  # (2 x layers, width): before attention, then before the MLP
 
 
 class Network(NamedTuple):
     embeddings: Floats  # (vocabulary, width)
+    embedding_scale: float
     position_embeddings: Floats  # (length, width): all that is added to a token's embedding
     cos: Floats  # RoPE's, (length, head_dim); without it, nothing turns: cos is 1 and sin is 0
     signed_sin: Floats
-    embedding_norm: Affine  # one layer, or none
-    attention_norm: Affine
-    qkv: Affine
-    attention_output: Affine
-    mlp_norm: Affine
-    up: Affine
-    gate: Affine  # it has no layer if the MLP has no gate
-    mlp_output: Affine
-    final_norm: Affine
-    head: Affine
-    keys: Floats  # the cache, (layers, key heads, length, head_dim)
-    values: Floats
+    embedding_norm: Norms
+    attention_norm: Norms
+    qkv: Linears
+    attention_output: Linears
+    cross_norm: Norms
+    cross_query: Linears
+    cross_output: Linears
+    mlp_norm: Norms
+    up: Linears
+    gate: Linears
+    mlp_output: Linears
+    final_norm: Norms
+    head: Linears
+    extras: Extras
     heads: int
     activation: int
-    norms_centre: bool  # as layer norm does, and RMS norm does not
-    norm_eps: float
     qk_norm: bool
     qk_norm_eps: float
 
 
-@compiled
-def dot(a: Floats, b: Floats) -> np.float32:
-    total = np.float32(0)
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
+class Memory(NamedTuple):
+    tokens: Integers  # (entries,)
+    keys_and_values: Floats  # (layers, entries, 2, key heads, head_dim)
+    unshifted: Floats  # (shifts, entries, width): what the next token's shift will add
+    source: Floats  # the keys and values of an encoder's states, laid out as the others are
 
 
-@compiled
-def linear(layers: Affine, layer: int, x: Floats) -> Floats:
-    weight = layers.weight
-    y = np.empty(weight.shape[1], np.float32)
-    for row in range(len(y)):
-        total = layers.bias[layer, row]
-        for i in range(len(x)):
-            total += weight[layer, row, i] * x[i]
-        y[row] = total
-    return y
+class Batch(NamedTuple):
+    """The tokens to read, a row each. They take the entries from `first` on."""
+
+    tokens: Integers
+    texts: Integers
+    positions: Integers
+    first: int
+    paths: Integers  # (texts, length)
+    source_spans: Integers  # (texts, 2): the entries of each one's source
 
 
 @compiled
 def add_to(x: Floats, update: Floats) -> None:
-    for i in range(len(x)):
-        x[i] += update[i]
+    """The update may be wider, with its padding."""
+    for row in range(len(x)):
+        for i in range(x.shape[1]):
+            x[row, i] += update[row, i]
 
 
 @compiled
-def normalize(norms: Affine, layer: int, x: Floats, centres: bool, eps: float) -> Floats:
-    mean = 0.0
-    if centres:
-        for value in x:
-            mean += value / len(x)
-    variance = 0.0
-    for value in x:
-        variance += (value - mean) ** 2 / len(x)
-    scale = 1 / math.sqrt(variance + eps)
-    y = np.empty(len(x), np.float32)
-    for i in range(len(x)):
-        y[i] = (x[i] - mean) * scale * norms.weight[layer, i] + norms.bias[layer, i]
+def normalize(norms: Norms, layer: int, x: Floats) -> Floats:
+    rows, width = x.shape
+    y = np.empty((rows, width), np.float32)
+    for row in range(rows):
+        mean = np.float32(0)
+        if norms.centres:
+            for i in range(width):
+                mean += x[row, i] / np.float32(width)
+        squares = np.float32(0)
+        for i in range(width):
+            squares += (x[row, i] - mean) * (x[row, i] - mean)
+        scale = np.float32(1 / math.sqrt(squares / width + norms.eps))
+        for i in range(width):
+            y[row, i] = (x[row, i] - mean) * scale * norms.weight[layer, i] + norms.bias[layer, i]
     return y
 
 
 @compiled
-def activate(x: float, activation: int) -> float:
-    if activation == RELU2:
-        return max(x, 0.0) ** 2
-    if activation == RELU:
-        return max(x, 0.0)
-    if activation == GELU:
-        return x / 2 * (1 + math.erf(x / math.sqrt(2)))
-    if activation == APPROXIMATE_GELU:
-        return x / 2 * (1 + math.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
-    if activation == SILU:
-        return x / (1 + math.exp(-x))
-    return math.tanh(x)
+def shift(weights: Floats, unshifted: Floats, batch: Batch, x: Floats) -> None:
+    """x_t + w * x_(t-1), in place."""
+    for row in range(len(x)):
+        for i in range(len(weights)):
+            unshifted[batch.first + row, i] = x[row, i]
+        if batch.positions[row] > 0:
+            earlier = batch.paths[batch.texts[row], batch.positions[row] - 1]
+            for i in range(len(weights)):
+                x[row, i] += weights[i] * unshifted[earlier, i]
 
 
 @compiled
-def exponentiate(scores: Floats, temperature: float) -> float:
-    """The numerators of a softmax, in place. It returns their sum."""
-    top = scores[0]
-    for score in scores:
-        top = max(top, score)
-    total = 0.0
-    for i in range(len(scores)):
-        scores[i] = math.exp(np.float32((scores[i] - top) / max(temperature, 1e-30)))
-        total += scores[i]
-    return total
+def embed(net: Network, memory: Memory, batch: Batch) -> Floats:
+    extras = net.extras
+    x = np.empty((len(batch.tokens), net.embeddings.shape[1]), np.float32)
+    for row in range(len(x)):
+        token = batch.tokens[row]
+        position = batch.positions[row]
+        for i in range(x.shape[1]):
+            x[row, i] = (
+                net.embeddings[token, i] * np.float32(net.embedding_scale) + net.position_embeddings[position, i]
+            )
+        digest = (token + 1) * extras.hash_multiplier % extras.hash_modulus
+        for back in range(1, extras.ngram_order):
+            earlier = memory.tokens[batch.paths[batch.texts[row], position - back]] + 1 if back <= position else 0
+            digest = (digest + earlier) * extras.hash_multiplier % extras.hash_modulus
+            table_row = extras.ngram_table[digest % len(extras.ngram_table)]
+            for i in range(x.shape[1]):
+                x[row, i] += table_row[i]
+    return x
 
 
 @compiled
-def attend(query: Floats, keys: Floats, values: Floats, mixed: Floats) -> None:
-    """For one head: softmax(K q / sqrt(d)) V, added to `mixed`."""
-    weights = np.empty(len(keys), np.float32)
-    for position in range(len(keys)):
-        weights[position] = dot(query, keys[position])
-    total = exponentiate(weights, math.sqrt(len(query)))
-    for position in range(len(keys)):
-        weight = np.float32(weights[position] / total)
-        for i in range(len(mixed)):
-            mixed[i] += weight * values[position, i]
-
-
-@compiled
-def turn(head: Floats, scale: float, cos: Floats, signed_sin: Floats, turned: Floats) -> None:
-    """RoPE on one head's query or key, which is scaled too."""
-    half = len(head) // 2
-    for i in range(len(head)):
-        partner = i + half if i < half else i - half
-        turned[i] = scale * (head[i] * cos[i] + head[partner] * signed_sin[i])
-
-
-@compiled
-def attention(net: Network, layer: int, x: Floats, position: int) -> Floats:
-    keys = net.keys[layer]
-    values = net.values[layer]
-    key_heads, _, head_dim = keys.shape
-    projected = linear(net.qkv, layer, x).reshape((-1, head_dim))  # the queries, then the keys, then the values
-
-    queries = np.empty((net.heads, head_dim), np.float32)
-    for index in range(net.heads + key_heads):
-        head = projected[index]
-        scale = 1 / math.sqrt(dot(head, head) / head_dim + net.qk_norm_eps) if net.qk_norm else 1.0
-        turned = queries[index] if index < net.heads else keys[index - net.heads, position]
-        turn(head, scale, net.cos[position], net.signed_sin[position], turned)
-    for index in range(key_heads):
+def bound(heads: Floats, head_dim: int, eps: float) -> None:
+    """Bring each head's query or key to a root mean square of 1, in place."""
+    for start in range(0, len(heads), head_dim):
+        head = heads[start : start + head_dim]
+        squares = np.float32(0)
         for i in range(head_dim):
-            values[index, position, i] = projected[net.heads + key_heads + index, i]
+            squares += head[i] * head[i]
+        scale = np.float32(1 / math.sqrt(squares / head_dim + eps))
+        for i in range(head_dim):
+            head[i] *= scale
 
-    mixed = np.zeros((net.heads, head_dim), np.float32)
-    for index in range(net.heads):
-        shared = index * key_heads // net.heads  # a group of queries shares its keys and values
-        attend(queries[index], keys[shared, : position + 1], values[shared, : position + 1], mixed[index])
-    return linear(net.attention_output, layer, mixed.reshape(-1))
+
+@compiled
+def turn(heads: Floats, cos: Floats, signed_sin: Floats) -> None:
+    """RoPE on each head's query or key, in place."""
+    half = len(cos) // 2
+    for start in range(0, len(heads), len(cos)):
+        firsts = heads[start : start + half]
+        seconds = heads[start + half : start + 2 * half]
+        for i in range(half):
+            a = firsts[i]
+            b = seconds[i]
+            firsts[i] = a * cos[i] + b * signed_sin[i]
+            seconds[i] = b * cos[i] - a * signed_sin[i]
+
+
+@compiled
+def attend(queries: Floats, keys_and_values: Floats, entries: Integers, weights: Floats, mixed: Floats) -> None:
+    """For each head of one token: softmax(K q / sqrt(d)) V over these entries, added to `mixed`."""
+    _, _, key_heads, head_dim = keys_and_values.shape
+    heads = len(mixed) // head_dim
+    for head in range(heads):
+        shared = head * key_heads // heads  # a group of queries shares its keys and values
+        query = queries[head * head_dim : (head + 1) * head_dim]
+        for place in range(len(entries)):
+            entry = entries[place]
+            score = np.float32(0)
+            for i in range(head_dim):
+                score += query[i] * keys_and_values[entry, 0, shared, i]
+            weights[place] = score
+        total = exponentiate(weights, largest(weights), np.float32(1 / math.sqrt(head_dim)))
+        result = mixed[head * head_dim : (head + 1) * head_dim]
+        for place in range(len(entries)):
+            entry = entries[place]
+            weight = weights[place] / total
+            for i in range(head_dim):
+                result[i] += weight * keys_and_values[entry, 1, shared, i]
+
+
+@compiled
+def self_attention(net: Network, memory: Memory, batch: Batch, layer: int, x: Floats) -> Floats:
+    keys_and_values = memory.keys_and_values[layer]
+    _, _, key_heads, head_dim = keys_and_values.shape
+    keys_start = net.heads * head_dim
+    key_width = key_heads * head_dim
+    projected = linear(net.qkv, layer, x)  # the queries, then the keys, then the values
+    mixed = np.zeros((len(x), keys_start), np.float32)
+    weights = np.empty(batch.paths.shape[1], np.float32)
+    for row in range(len(x)):
+        position = batch.positions[row]
+        queries_and_keys = projected[row, : keys_start + key_width]
+        if net.qk_norm:
+            bound(queries_and_keys, head_dim, net.qk_norm_eps)
+        turn(queries_and_keys, net.cos[position], net.signed_sin[position])
+
+        kept = keys_and_values[batch.first + row].reshape(2 * key_width)
+        new = projected[row, keys_start:]
+        for i in range(2 * key_width):
+            kept[i] = new[i]
+        if len(net.extras.value_tables):
+            values = kept[key_width:]
+            for i in range(key_width):
+                values[i] += net.extras.value_tables[layer, batch.tokens[row], i]
+        entries = batch.paths[batch.texts[row], : position + 1]
+        attend(projected[row], keys_and_values, entries, weights[: position + 1], mixed[row])
+    return linear(net.attention_output, layer, mixed)
+
+
+@compiled
+def cross_attention(net: Network, source: Floats, batch: Batch, layer: int, x: Floats) -> Floats:
+    head_dim = source.shape[3]
+    queries = linear(net.cross_query, layer, x)
+    mixed = np.zeros((len(x), net.heads * head_dim), np.float32)
+    entries = np.empty(len(source), np.int64)
+    weights = np.empty(len(source), np.float32)
+    for row in range(len(x)):
+        if net.qk_norm:
+            bound(queries[row, : mixed.shape[1]], head_dim, net.qk_norm_eps)
+        start = batch.source_spans[batch.texts[row], 0]
+        count = batch.source_spans[batch.texts[row], 1] - start
+        for place in range(count):
+            entries[place] = start + place
+        attend(queries[row], source, entries[:count], weights[:count], mixed[row])
+    return linear(net.cross_output, layer, mixed)
 
 
 @compiled
 def mlp(net: Network, layer: int, x: Floats) -> Floats:
     hidden = linear(net.up, layer, x)
-    if len(net.gate.weight):
-        gate = linear(net.gate, layer, x)
-        for i in range(len(hidden)):
-            hidden[i] *= activate(gate[i], net.activation)
+    numbers = hidden.reshape(hidden.size)
+    if len(net.gate.panels):
+        gate = linear(net.gate, layer, x).reshape(hidden.size)
+        activate(gate, net.activation)
+        for i in range(len(numbers)):
+            numbers[i] *= gate[i]
     else:
-        for i in range(len(hidden)):
-            hidden[i] = activate(hidden[i], net.activation)
+        activate(numbers, net.activation)
     return linear(net.mlp_output, layer, hidden)
 
 
 @compiled
-def next_logits(net: Network, token: int, position: int) -> Floats:
-    """It adds the token's keys and values to the cache."""
-    x = net.embeddings[token].copy()
-    add_to(x, net.position_embeddings[position])
+def next_logits(net: Network, memory: Memory, batch: Batch, wanted: Integers) -> Floats:
+    """Read the batch into the memory. It returns the logits after the `wanted` rows, with their padding."""
+    for row in range(len(batch.tokens)):
+        batch.paths[batch.texts[row], batch.positions[row]] = batch.first + row
+        memory.tokens[batch.first + row] = batch.tokens[row]
+    shifts = net.extras.shifts
+    only = len(net.final_norm.weight) - 1  # not written as 0, for which Numba would compile each function again
+
+    x = embed(net, memory, batch)
     if len(net.embedding_norm.weight):
-        x = normalize(net.embedding_norm, 0, x, net.norms_centre, net.norm_eps)
-    for layer in range(len(net.keys)):
-        normed = normalize(net.attention_norm, layer, x, net.norms_centre, net.norm_eps)
-        add_to(x, attention(net, layer, normed, position))
-        normed = normalize(net.mlp_norm, layer, x, net.norms_centre, net.norm_eps)
-        add_to(x, mlp(net, layer, normed))
-    return linear(net.head, 0, normalize(net.final_norm, 0, x, net.norms_centre, net.norm_eps))
+        x = normalize(net.embedding_norm, only, x)
+    for layer in range(len(net.qkv.panels)):
+        seen = normalize(net.attention_norm, layer, x)
+        if len(shifts):
+            shift(shifts[2 * layer], memory.unshifted[2 * layer], batch, seen)
+        add_to(x, self_attention(net, memory, batch, layer, seen))
+        if len(net.cross_query.panels):
+            seen = normalize(net.cross_norm, layer, x)
+            add_to(x, cross_attention(net, memory.source[layer], batch, layer, seen))
+        seen = normalize(net.mlp_norm, layer, x)
+        if len(shifts):
+            shift(shifts[2 * layer + 1], memory.unshifted[2 * layer + 1], batch, seen)
+        add_to(x, mlp(net, layer, seen))
 
-
-@compiled
-def next_token(
-    net: Network, token: int, position: int, forbidden: NDArray[np.int64], temperature: float, dart: float
-) -> int:
-    """Draw from softmax(logits / temperature) as inference/sampling.py does, with a `dart` from 0 to 1.
-
-    At a temperature of 0 it takes the likeliest token. It returns NO_TOKEN if the logits are not numbers.
-    """
-    weights = next_logits(net, token, position)
-    for banned in forbidden:
-        weights[banned] = -np.inf
-    if temperature == 0:
-        return int(weights.argmax())
-    remaining = dart * exponentiate(weights, temperature)
-    chosen = NO_TOKEN
-    for candidate in range(len(weights)):
-        if remaining >= 0 and weights[candidate] > 0:
-            chosen = candidate
-            remaining -= weights[candidate]
-    return chosen
+    last = np.empty((len(wanted), x.shape[1]), np.float32)
+    for row in range(len(wanted)):
+        for i in range(x.shape[1]):
+            last[row, i] = x[wanted[row], i]
+    return linear(net.head, only, normalize(net.final_norm, only, last))

@@ -17,6 +17,7 @@ class BeamSearch:
 
     def __init__(self, texts: int, beams: int, length_penalty: float, eos: int, device: torch.device) -> None:
         self.beams = beams
+        self.tokens_weighed = 2 * beams  # so that enough are left if each beam's best token is EOS
         self.length_penalty = length_penalty
         self.eos = eos
         self.best: list[list[int]] = [[] for _ in range(texts)]
@@ -27,11 +28,11 @@ class BeamSearch:
         self.sequences = torch.zeros(texts, 1, 0, dtype=torch.long, device=device)  # (texts, beams, length)
         self.finished_scores = torch.full((texts, beams), -torch.inf, device=device)  # best first
 
-    def advance(self, logits: Tensor, is_last: bool) -> Survivors:
-        """Take one step, given each beam's logits for its next token: (texts x beams, vocabulary)."""
+    def advance(self, top_log_probs: Tensor, top_tokens: Tensor, is_last: bool) -> Survivors:
+        """Take one step, given each beam's likeliest next tokens: (texts x beams, tokens_weighed)."""
         texts, width = self.log_probs.shape
-        log_probs, parents, tokens = self.candidates(logits.float())
-        each_text = torch.arange(texts, device=logits.device)[:, None]
+        log_probs, parents, tokens = self.candidates(top_log_probs, top_tokens)
+        each_text = torch.arange(texts, device=tokens.device)[:, None]
         sequences = torch.cat([self.sequences[each_text, parents], tokens[..., None]], dim=2)
         ends = (tokens == self.eos) | is_last
         penalty = sequences.shape[2] ** self.length_penalty
@@ -47,16 +48,12 @@ class BeamSearch:
         rows = each_text * width + parents[each_text, chosen]
         return Survivors(self.sequences[:, :, -1].flatten(), rows[going_on].flatten(), going_on)
 
-    def candidates(self, logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The likeliest ways on, for each text: their log-probabilities, the beams that they follow, and their tokens.
-
-        There are twice as many as beams, so that enough are left if each beam's best token is EOS.
-        """
+    def candidates(self, top_log_probs: Tensor, top_tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The likeliest ways on for each text: their log-probabilities, the beams that they follow, their tokens."""
         texts = len(self.log_probs)
-        count = min(2 * self.beams, logits.shape[1])
-        top_log_probs, top_tokens = logits.log_softmax(-1).topk(count)  # (texts x beams, count)
+        count = top_tokens.shape[1]
         totals = (self.log_probs.view(-1, 1) + top_log_probs).view(texts, -1)
-        log_probs, places = totals.topk(min(2 * self.beams, totals.shape[1]))
+        log_probs, places = totals.topk(min(self.tokens_weighed, totals.shape[1]))
         return log_probs, places // count, top_tokens.view(texts, -1).gather(1, places)
 
     def record(self, sequences: Tensor, scores: Tensor) -> None:

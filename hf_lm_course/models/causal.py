@@ -73,13 +73,9 @@ class CausalForCausalLM(NextTokenHead, TransformerPreTrainedModel):
             input_ids, attention_mask=attention_mask, inputs_embeds=inputs_embeds, **kwargs
         )
 
-    def allows_quick_steps(self) -> bool:
-        """Whether a decoder may go round `forward` for the tokens after the prompt."""
-        is_usual = self.model.cacheable and self.config._attn_implementation in ("sdpa", "eager")
-        return is_usual and not self.training and self.is_as_built()
-
     def quick_step(self, cache: DynamicCache, length: int) -> Callable[[int, int], Tensor] | None:
-        if GraphStep.handles(self) and self.allows_quick_steps():
+        is_usual = self.model.cacheable and self.config._attn_implementation in ("sdpa", "eager")
+        if GraphStep.handles(self) and is_usual and not self.training and self.is_as_built():
             return GraphStep(self, cache, min(length, self.config.max_position_embeddings))
         return None
 

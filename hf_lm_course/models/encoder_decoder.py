@@ -254,7 +254,8 @@ class TranslationHead(CourseModel, GenerationMixin):
         for length in range(1, max_new_tokens + 1):
             decoded = self.model.decode(self.model.embed(tokens[:, None]), None, cache, Wanted())
             logits = self.lm_head(decoded.last_hidden_state[:, 0])
-            tokens, rows, texts = search.advance(logits, is_last=length == max_new_tokens)
+            best = logits.float().log_softmax(-1).topk(min(search.tokens_weighed, logits.shape[1]))
+            tokens, rows, texts = search.advance(*best, is_last=length == max_new_tokens)
             if len(texts) == 0:
                 break
             cache.reorder_cache(rows)

@@ -2,7 +2,7 @@
 
 An n-gram model wins a short race because it remembers at once. Here, so do tables in which a token reads one row.
 Each addition starts at zero, and so changes nothing until it has learnt something. All take x and the tokens' Layout.
-They read earlier tokens in a way that the cache of keys and values does not keep, so such a model decodes without it.
+They read earlier tokens in a way that the stock cache of keys and values does not keep, so `forward` does without it.
 """
 
 import torch

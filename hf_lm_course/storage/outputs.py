@@ -14,9 +14,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ..common.errors import UserError, naming_failed_writes
+from ..common.json_values import read_json
 from ..common.locations import Location
+from ..language import Message
 from .overlap import refuse_overlap
-from .ownership import MODEL_CODE, NETWORK_FILES, PROVENANCE, TOKENIZER_FILES, is_output_folder, own_files
+from .ownership import MODEL_CODE, NETWORK_FILES, PROVENANCE, TOKENIZER_FILES, is_output_folder, is_record, own_files
 from .swap import JOURNAL, LOCK, finish_swap, refuse_users_files, replacing_files
 from .writing import replacing, scratch_folder
 
@@ -36,6 +38,15 @@ def model_file_names(with_code: bool = True) -> list[str]:
     return names
 
 
+def check_output_file(path: Path, inputs: Iterable[object], overwrite: bool) -> None:
+    refuse_overlap(path, inputs)
+    if path.is_dir():
+        raise UserError("{path} is a folder, and this command writes a file. Give --out a file's name.", path=path)
+    if path.exists() and not path.is_file():
+        raise UserError("{path} is a device or a pipe. Give --out a file's name.", path=path)
+    _refuse_earlier_file(path, overwrite)
+
+
 @contextmanager
 def output_file(path: Location, *, inputs: Iterable[object] = (), overwrite: bool = False) -> Iterator[Path]:
     """A scratch file of the same name, which replaces `path` once the block ends without an error.
@@ -43,12 +54,7 @@ def output_file(path: Location, *, inputs: Iterable[object] = (), overwrite: boo
     A file that the user names, with --overwrite, may be anyone's. It keeps its mode, and a link to it stays a link.
     """
     path = Path(path)
-    refuse_overlap(path, inputs)
-    if path.is_dir():
-        raise UserError("{path} is a folder, and this command writes a file. Give --out a file's name.", path=path)
-    if path.exists() and not path.is_file():
-        raise UserError("{path} is a device or a pipe. Give --out a file's name.", path=path)
-    _refuse_earlier_file(path, overwrite)
+    check_output_file(path, inputs, overwrite)
     folder = Path(os.path.realpath(path)).parent
     if (folder / LOCK).exists() and is_output_folder(folder):
         with _lock(folder):
@@ -108,6 +114,12 @@ def remove_leftovers(folder: Path) -> None:
     for path in [*folder.glob(".partial-*"), *folder.glob("checkpoint/.partial-*")]:
         if LEFT_BY_A_KILL.fullmatch(path.name):
             shutil.rmtree(path, ignore_errors=True)
+
+
+def advice_to_resume(folder: Path, record_name: str) -> str:
+    """If the folder holds work that can be resumed, which a record of this name describes."""
+    can_resume = any(is_record(read_json(place / record_name)) for place in (folder / UNFINISHED, folder))
+    return Message("Add --resume to continue it. ") if can_resume else ""
 
 
 def refuse_earlier_work(folder: Path, allowed: bool, names: Collection[str] = (), remedy: str = "") -> None:

@@ -10,12 +10,13 @@ from ..families import Recipe
 from ..language import Message, joined, say
 from ..machine.devices import pick_device
 from ..machine.effects import tuned_for_training
+from ..machine.onednn import products_through
 from ..machine.tensor_float import exact_products, rounded_products
 from ..storage.ownership import RUN_FILES
 from ..storage.swap import replacing_files
 from ..training.engine import accelerating
 from ..training.loop import Loop, Outcome
-from ..training.precision import choose_precision
+from ..training.precision import choose_precision, choose_route
 from ..training.run import Run, read_metrics
 from ..training.trackers import installed_trackers
 from .earlier_runs import defaults_of
@@ -56,6 +57,7 @@ def _fit(task: Task[Data], splits: Splits[Data], recipe: Recipe) -> Trained:
     settings = recipe.settings
     device = pick_device(task.options.device)
     precision = choose_precision(device, task.options, settings, recipe.config, run.record)
+    route = choose_route(device, precision, settings, recipe.config, run.record)
     trackers = installed_trackers(task.trackers)
     may_round = device.type == "cuda" and settings.mixed_precision != "no"
 
@@ -64,12 +66,14 @@ def _fit(task: Task[Data], splits: Splits[Data], recipe: Recipe) -> Trained:
         accelerating(device, precision, settings.compile, trackers, run.out) as accelerator,
     ):
         setup = task.set_up(splits, recipe, accelerator)
-        _begin(task, splits, recipe, budget=asdict(setup.budget), device=device.type, precision=precision)
+        _begin(
+            task, splits, recipe, budget=asdict(setup.budget), device=device.type, precision=precision, products=route
+        )
         if run.writes:
             count = setup.model.num_parameters()
             inform("Training {count:,} parameters on the {device}.", count=count, device=device.type)
         loop = Loop(setup.learner, accelerator, run, setup.budget, settings, task.options.save_every, setup.watcher)
-        with tuned_for_training(settings.threads):
+        with tuned_for_training(settings.threads), products_through(route):
             outcome = loop.fit()
 
     result = _sum_up(run, setup, outcome)

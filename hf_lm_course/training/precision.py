@@ -1,4 +1,6 @@
-"""Mixed precision: the weights stay in float32, and the matrix products may take 16 bits. This file chooses which."""
+"""Mixed precision: the weights stay in float32, and the matrix products may take 16 bits. This file chooses which,
+and for float32 on a CPU, the library that computes them.
+"""
 
 from typing import Literal
 
@@ -10,11 +12,13 @@ from ..common.json_values import Json
 from ..common.notes import warn
 from ..inference.capabilities import shape_of
 from ..machine.devices import has_bfloat16
+from ..machine.launch import process_count
+from ..machine.onednn import Route, gain, quickest_route
 from ..options import RunOptions
 from .settings import TrainingSettings
 
 Precision = Literal["no", "bf16", "fp16"]
-NARROWEST_FOR_BFLOAT16 = 128  # on a CPU, a narrower model loses more on the conversions than it gains
+NARROWEST_FOR_A_QUICK_ROUTE = 128  # on a CPU, a narrower model loses more on the way than it gains
 FIRST_WITH_TENSOR_CORES = (7, 0)  # CUDA's compute capability. An older card is no quicker in float16.
 OVERFLOW_FLOAT16 = ("t5", "mt5", "umt5", "gemma3_text")  # pretrained in bfloat16, their activations pass 65,504
 
@@ -59,6 +63,19 @@ def quickest_safe_precision(device: torch.device, options: RunOptions, config: P
             return "bf16"
         has_tensor_cores = torch.cuda.get_device_capability() >= FIRST_WITH_TENSOR_CORES
         return "fp16" if has_tensor_cores and config.model_type not in OVERFLOW_FLOAT16 else "no"
-    # Only a run against the clock takes it: a budget in steps is for results that can be repeated closely.
-    pays = device.type == "cpu" and options.minutes and config.hidden_size >= NARROWEST_FOR_BFLOAT16
+    if getattr(options, "task", None) in ("prefer", "reward"):  # they learn from small gaps between log-probabilities
+        return "no"
+    pays = device.type == "cpu" and config.hidden_size >= NARROWEST_FOR_A_QUICK_ROUTE
     return "bf16" if pays and has_bfloat16(device) else "no"
+
+
+def choose_route(
+    device: torch.device, precision: Precision, settings: TrainingSettings, config: PreTrainedConfig, record: Json
+) -> Route:
+    """A run that resumes keeps its route, whose rounding is a part of its result."""
+    is_rewritten = settings.compile or settings.gradient_checkpointing or process_count() > 1
+    if device.type != "cpu" or precision != "no" or is_rewritten or settings.optimizer == "sgd":
+        return "plain"
+    if record:
+        return "onednn" if record.get("products") == "onednn" and gain() > 0 else "plain"
+    return quickest_route() if shape_of(config).width >= NARROWEST_FOR_A_QUICK_ROUTE else "plain"

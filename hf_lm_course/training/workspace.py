@@ -16,7 +16,14 @@ from ..common.json_values import Json, read_json, to_json
 from ..language import Message, joined
 from ..models.base import FORMAT_VERSION
 from ..options import RunOptions
-from ..storage.outputs import UNFINISHED, claim_folder, model_file_names, refuse_earlier_work, remove_leftovers
+from ..storage.outputs import (
+    UNFINISHED,
+    advice_to_resume,
+    claim_folder,
+    model_file_names,
+    refuse_earlier_work,
+    remove_leftovers,
+)
 from ..storage.ownership import COMPARISON_RECORD, MANIFEST, RUN_FILES, RUN_RECORD, is_record, manifest_entry, own_files
 from ..storage.swap import finish_swap, swap_in, write_manifest
 from ..storage.writing import replacing
@@ -81,7 +88,7 @@ def open_workspace(
         if options.resume and can_resume:
             _adopt(latest.folder, record_name, names)
         allowed = options.overwrite or (options.resume and can_resume)
-        refuse_earlier_work(out, allowed, names, Message("Add --resume to continue it. ") if can_resume else "")
+        refuse_earlier_work(out, allowed, names, advice_to_resume(out, record_name))
 
         if options.resume:
             workspace = latest

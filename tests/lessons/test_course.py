@@ -71,14 +71,14 @@ def test_offline_a_chapter_falls_back_on_a_sample_and_says_so(tmp_path, monkeypa
     assert len(training) > len(held_out) > 0
 
 
-# One process serves all the chapters, which spares importing torch for each.
+# One process serves a quarter of the chapters, which spares importing torch for each.
 RUN_THE_CELLS = """
 import matplotlib.pyplot as plt
 from IPython.core.interactiveshell import InteractiveShell
 from hf_lm_course.lessons.sources import CHAPTERS
 
 shell = InteractiveShell.instance()
-for name, chapter in CHAPTERS.items():
+for name, chapter in list(CHAPTERS.items())[{quarter}::4]:
     shell.reset()
     for cell in chapter.notebook({language!r}, {solutions}).cells:
         if cell.cell_type == "code":
@@ -92,13 +92,16 @@ for name, chapter in CHAPTERS.items():
     ("language", "solutions"),
     [pytest.param("fr", True, marks=pytest.mark.slow), pytest.param("en", False, marks=pytest.mark.release)],
 )
-def test_every_chapter_runs_at_a_small_size(tmp_path, monkeypatch, language, solutions):
+@pytest.mark.parametrize("quarter", range(4))
+def test_every_chapter_runs_at_a_small_size(tmp_path, monkeypatch, language, solutions, quarter):
     monkeypatch.setenv("HF_LM_COURSE_QUICK", "1")
     monkeypatch.setenv("MPLBACKEND", "agg")
     monkeypatch.setenv("PYTHONUTF8", "1")
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
-    printed = run_python("-c", RUN_THE_CELLS.format(language=language, solutions=solutions), cwd=tmp_path)
-    assert printed.count("Finished") == len(CHAPTERS)
+    printed = run_python(
+        "-c", RUN_THE_CELLS.format(language=language, solutions=solutions, quarter=quarter), cwd=tmp_path
+    )
+    assert printed.count("Finished") == len(list(CHAPTERS)[quarter::4])
     assert ("✗" in printed) != solutions
     assert ("reste à écrire" in printed or "not written yet" in printed) != solutions
 

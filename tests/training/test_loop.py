@@ -180,7 +180,7 @@ def test_the_optimiser_gets_a_clipped_gradient(corpus, tmp_path, monkeypatch):
     [
         (CausalConfig(hidden_size=128), {"minutes": 1}, True, True),
         (CausalConfig(hidden_size=128), {"minutes": 1}, False, False),
-        (CausalConfig(hidden_size=128), {"steps": 100}, True, False),
+        (CausalConfig(hidden_size=128), {"steps": 100}, True, True),
         (CausalConfig(hidden_size=64), {"minutes": 1}, True, False),
         (RNNConfig(hidden_size=256), {"minutes": 1}, True, False),
     ],
