@@ -42,10 +42,8 @@ def wait_until_listening(app, port):
 
 def use_demo(port):
     client = Client(f"http://127.0.0.1:{port}", verbose=False, analytics_enabled=False)
-    pickers = [each["props"] for each in client.config["components"] if each["type"] == "dropdown"]
-    model = pickers[0]["value"]
-    assert "log P" in client.predict("English", "Le renard", model, api_name="/surprisal")
-    assert "Le renard" in client.predict("English", "Le renard", model, 1, 0, 1, 5, api_name="/writing")
+    assert "log P" in client.predict({"language": "en"}, "Le renard", None, api_name="/surprisal")
+    assert "Le renard" in client.predict({"language": "en"}, "Le renard", None, 1, 0, 1, 5, api_name="/writing")
 
 
 def main(command):

@@ -1,6 +1,6 @@
 """A class on the Space's set-up, over loopback. All arrive at once, open every tab, then ask questions of their own.
 
-Run `hf-lm demo --pretrained --corpus corpus:french` once before, so that the start is a warm one.
+Run `hf-lm demo --pretrained` once before, until its starters are trained, so that the start is a warm one.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from common import ROOT
 # Each question carries a word of its own. Most answers repeat the text, and must then hold that word.
 OWN_WORD = re.compile(r"n\d+x\d+y")
 REPEATS = ["surprisal", "sentences", "counts", "mask", "next_token", "writing", "beams", "correction", "rescoring"]
-REPEATS += ["tagging", "chatting", "bias"]
+REPEATS += ["tagging", "chatting", "bias", "copying", "post_training"]
 QUESTIONS = [*REPEATS, "tokens", "attention", "following", "translation", "replies"]
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -73,10 +73,25 @@ def call(session: str, route: str, inputs: list[object]) -> str | None:
     return ending["output"]["data"][0] if ending["success"] else None
 
 
+def sender(number: int) -> dict:
+    return {"token": f"{number:032x}", "language": "fr" if number % 2 else "en", "question": 1}
+
+
+def race(number: int) -> str | None:
+    """Start it, then ask after it each second, as the page does."""
+    inputs = [sender(number), "pre-norm, post-norm", 2, "toy", "", "auto", "auto", ""]
+    body = json.dumps({"data": inputs, "fn_index": routes["start"]["id"]}).encode()
+    request = urllib.request.Request(f"{url}/gradio_api/run/predict", body, {"Content-Type": "application/json"})
+    urllib.request.urlopen(request).close()
+    while "data-again" in ((answer := ask(number, "race").answer) or ""):
+        time.sleep(1)
+    return answer
+
+
 def ask(number: int, route: str, word: str | None = None) -> Exchange:
     """The panel's example; or, with a word, a text of the visitor's own."""
     inputs = [values[component] for component in routes[route]["inputs"]]
-    inputs[0] = "Français" if number % 2 else "English"
+    inputs[0] = sender(number)
     if word:
         inputs[1] = f"{inputs[1]} {word}"
     began = time.monotonic()
@@ -120,12 +135,13 @@ try:
     urllib.request.urlopen(url).close()
     assert ask(0, "tokens").answer
     print(f"The first page came after {time.monotonic() - started:.1f} s.", flush=True)
+    while not re.search(r'data-shelf="\d+-0-', ask(0, "tokens").answer or ""):  # until no model is still on its way
+        time.sleep(1)
 
     arrived = time.monotonic()
     peak = 0
     with ThreadPoolExecutor(options.visitors + options.racers) as pool:
-        race = ["English", "", "pre-norm, post-norm", 2]
-        races = [pool.submit(call, f"racer{number}", "train", race) for number in range(options.racers)]
+        races = [pool.submit(race, 2 * (options.visitors + number)) for number in range(options.racers)]
         visits = [pool.submit(visitor, number) for number in range(options.visitors)]
         while wait(races + visits, timeout=0.5).not_done:
             peak = max(peak, memory())
@@ -135,7 +151,7 @@ finally:
 exchanges = [exchange for visit in visits for exchange in visit.result()]
 errors = [exchange.route for exchange in exchanges if exchange.answer is None]
 crossed = [exchange.route for exchange in exchanges if exchange.is_crossed]
-finished = sum("Done: 2" in (race.result() or "") for race in races)
+finished = sum("Done: 2" in (each.result() or "") for each in races)
 print(f"{len(exchanges)} requests in {time.monotonic() - arrived:.0f} s. Errors: {errors}. Crossed: {crossed}.")
 print(f"{finished} of {len(races)} races finished. Memory peaked at {peak / 1e9:.1f} GB.")
 report("examples", [exchange for exchange in exchanges if not exchange.word])

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
+from ..common.json_values import read_json
 from ..explain.alignment import has_alignment
 from ..explain.tracing import can_trace
 from ..inference.loading import LanguageModel
 from ..inference.pair_ids import reads_sources
+from ..storage.ownership import RUN_RECORD
 from ..tokenization.ids import kind_of
 from . import limits
 
@@ -69,8 +73,14 @@ def chats(loaded: LanguageModel) -> bool:
     return writes(loaded) and bool(loaded.tokenizer.chat_template)
 
 
+@cache
+def _task_of(folder: str) -> str | None:
+    """Post-training leaves a model's config as it was, so only its run's record tells of it."""
+    return read_json(Path(folder, RUN_RECORD)).get("identity", {}).get("task")
+
+
 def is_post_trained(loaded: LanguageModel) -> bool:
-    return writes(loaded) and loaded.history.task in ("prefer", "reward")
+    return writes(loaded) and _task_of(loaded.model.name_or_path) in ("prefer", "reward")
 
 
 def is_large_and_masked(loaded: LanguageModel) -> bool:

@@ -74,7 +74,7 @@ def post_train(**options: object) -> None:
     deeds = ["entra", "se leva", "hésita", "sourit"]
     rows = [{"prompt": f"{who} {deed}, puis", "chosen": "elle", "rejected": "il"} for who in people for deed in deeds]
     lines = "\n".join(map(json.dumps, rows))
-    finetune_on_text(FRENCH_MODEL, "preferences.jsonl", lines, task="prefer", valid="none", steps=12, **options)
+    finetune_on_text(FRENCH_MODEL, "preferences.jsonl", lines, task="prefer", valid="none", steps=20, **options)
 
 
 FAMILY_TITLES = {

@@ -184,7 +184,7 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float | Formatted) and not isinstance(value, bool)
 
 
-def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]], has_long_cells: bool = False) -> str:
     rows = list(rows)
     styles = ["number" if any(_is_number(row[index]) for row in rows) else "" for index in range(len(columns))]
     header = "".join(f'<th class="{style}">{text(name)}</th>' for name, style in zip(columns, styles, strict=True))
@@ -195,7 +195,7 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
             emptiness = " empty" if value is None else ""
             cells += f'<td class="{style}{emptiness}" data-column="{text(name)}">{text(value)}</td>'
         body += f"<tr>{cells}</tr>"
-    width = "wide" if len(columns) > MOST_NARROW_COLUMNS else "narrow"
+    width = "wide" if has_long_cells or len(columns) > MOST_NARROW_COLUMNS else "narrow"
     content = f"<thead><tr>{header}</tr></thead><tbody>{body}</tbody>"
     return f'<div class="scrolls"><table class="figures {width}">{content}</table></div>'
 

@@ -158,8 +158,8 @@ def overlaps(found: Overlaps) -> str:
         picture += f'<p class="prose-text">{before}<mark>{draw.text(each.longest)}</mark>{after}</p>'
         picture += draw.caption(
             say(
-                "Marked: the longest passage that stands in the corpus, of {words} {words:word|words}. {share} of the "
-                "words lie in shared runs of {shortest_copy} or more.",
+                "Marked: the longest passage that stands in the corpus, of {words} {words:word|words}. {share:.0%} of "
+                "the words lie in shared runs of {shortest_copy} or more.",
                 words=each.words,
                 share=each.share,
                 shortest_copy=SHORTEST_COPY,

@@ -149,19 +149,26 @@ def _factor(step: BackoffStep) -> str:
     return f"{discounted} / {number(step.adjusted_context_count)} + {number(inherited, 'z.2g')} = {probability}"
 
 
-def _path(path: BackoffPath) -> str:
-    """The product that gives the probability, and a row for each of its factors."""
+def _product(path: BackoffPath) -> str:
     factors = [number(step.probability or step.backoff or 0, ".3g") for step in path.steps]
     product = f"{' × '.join(factors)} = " if len(factors) > 1 else ""
-    title = f"P({draw.visible(path.token)}) = {product}{draw.precise_percent(path.probability)}"
+    return f"P({draw.visible(path.token)}) = {product}{draw.precise_percent(path.probability)}"
+
+
+def _steps(paths: list[BackoffPath]) -> str:
+    """A row for each factor of each probability. Kneser-Ney's counts are shown if they are not the plain ones."""
+    steps = [step for path in paths for step in path.steps]
+    plain = [_ratio(step.count, step.context_count) for step in steps]
+    adjusted = [_ratio(step.adjusted_count, step.adjusted_context_count) for step in steps]
     columns = {
-        say("context"): ["·".join(map(draw.visible, step.context)) or say("(none)") for step in path.steps],
-        say("times, out of"): [_ratio(step.count, step.context_count) for step in path.steps],
-        say("Kneser-Ney's counts"): [_ratio(step.adjusted_count, step.adjusted_context_count) for step in path.steps],
-        say("factor"): [_factor(step) for step in path.steps],
+        say("probability"): [_product(path) if step is path.steps[0] else "" for path in paths for step in path.steps],
+        say("context"): ["·".join(map(draw.visible, step.context)) or say("(none)") for step in steps],
+        say("times, out of"): plain,
+        say("Kneser-Ney's counts"): adjusted if adjusted != plain else [],
+        say("factor"): [_factor(step) for step in steps],
     }
     filled = {name: cells for name, cells in columns.items() if any(cells)}
-    return draw.heading(title) + draw.table(list(filled), zip(*filled.values(), strict=True))
+    return draw.table(list(filled), zip(*filled.values(), strict=True), has_long_cells=True)
 
 
 def _smoothing_caption(paths: BackoffPaths) -> str:
@@ -184,7 +191,7 @@ def backoff_paths(paths: BackoffPaths) -> str:
     return (
         draw.paragraph(f"{draw.spare_spaces_shown(paths.context)} …", "prose-text")
         + new_word_caption(paths.context)
-        + draw.side_by_side(map(_path, paths[:MOST_TEXTS]))
+        + _steps(paths[:MOST_TEXTS])
         + draw.caption(explanation)
         + _smoothing_caption(paths)
         + left_out(MOST_TEXTS, len(paths))

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import sys
+import time
 from types import SimpleNamespace
 
 import gradio as gr
@@ -13,12 +14,23 @@ import torch
 
 import hf_lm_course
 from hf_lm_course import UserError
-from hf_lm_course.demo import app, limits, needs, race, racer, starters, stock
-from hf_lm_course.demo.offers import Offer, Standing
-from hf_lm_course.demo.panel import Panel, frames
-from hf_lm_course.demo.tabs import apply, follow, generate, inside, probabilities, size, tokens, train, vectors
+from hf_lm_course.demo import app, limits, needs, race, racer, space, starters, stock, trainer
+from hf_lm_course.demo.panel import Panel
+from hf_lm_course.demo.tabs import (
+    apply,
+    chat,
+    follow,
+    generate,
+    inside,
+    probabilities,
+    size,
+    tokens,
+    train,
+    vectors,
+    weaknesses,
+)
 from hf_lm_course.demo.training_text import ROW, Choices, Upload, read_upload
-from hf_lm_course.demo.visit import ENGLISH, FRENCH, Visit
+from hf_lm_course.demo.visit import Visit
 from hf_lm_course.language import speaking
 from hf_lm_course.models import parts
 from hf_lm_course.options import DemoOptions
@@ -36,11 +48,29 @@ def shelf(trained, corpus):
     return shelf_of(*map(trained, [*FAMILIES, "seq2seq"]), words=corpus)
 
 
-def drawn(shelf, show, *values, language=ENGLISH, session=None):
+TOKEN = "a" * 32
+
+
+def drawn(shelf, show, *values, language="en", token=TOKEN):
     """The last picture that the server sends."""
-    panel = Panel(show, shelf, example=None, described={})
-    *_, last = panel.respond(SimpleNamespace(session_hash=session), language, *values)
+    controls = [control_for(value) for value in values]
+    *_, last = Panel(show, shelf, controls, is_repeatable=False).respond(
+        {"token": token, "language": language}, *values
+    )
     return html.unescape(re.sub("<style>.*?</style>", "", last))
+
+
+def control_for(value):
+    if isinstance(value, list):
+        return gr.Dropdown(multiselect=True)
+    return gr.Textbox(max_length=limits.TEXT_CHARACTERS) if isinstance(value, str) else gr.Slider(0, 10**6, step=1)
+
+
+def complete(shelf):
+    """Once no model is still on its way."""
+    while shelf.coming:
+        time.sleep(0.02)
+    return shelf
 
 
 def notices(picture):
@@ -59,52 +89,75 @@ def test_serving_leaves_the_callers_threads_as_they_were():
     assert after == 4
 
 
-def test_starters_are_trained_once_for_each_corpus_and_a_named_model_joins_them(trained, monkeypatch, tmp_path):
-    trained_on = []
+@pytest.fixture
+def few_starters(monkeypatch, tmp_path):
+    """Only the n-grams, trained in this process. It lists the names of those that were."""
+    trained_now = []
 
-    def count(corpus, **options):
-        trained_on.append(corpus.name)
-        hf_lm_course.train(corpus, model="ngram", **options)
+    def train_here(wanted, device):
+        for starter in wanted:
+            trained_now.append(starter.name)
+            trainer.train_starter(starter, device)
+            yield ""
 
-    monkeypatch.setattr(starters, "FOR_REAL_TEXT", {"ngram": count})
+    def only_ngrams(corpus):
+        return [starter for starter in starters.starters_for(corpus) if starter.name in ("course-ngram", "ngram")]
+
+    monkeypatch.setenv("HF_LM_COURSE_CACHE", str(tmp_path / "here"))
+    monkeypatch.setattr(stock, "train_in_background", train_here)
+    for module in (stock, space):
+        monkeypatch.setattr(module, "starters_for", only_ngrams)
+    return trained_now
+
+
+def test_starters_are_trained_once_for_each_corpus_and_a_named_model_joins_them(trained, few_starters, tmp_path):
     file = write(tmp_path, "mine.txt", PROSE)
     for _ in range(2):
-        shelf = stock.stock_shelf([trained("ngram")], file, None, DemoOptions())
-    assert trained_on == ["mine.txt"]
-    assert list(shelf.offers) == ["ngram", "ngram (2)"]
-    assert shelf.best(None, needs.NGRAM) == "ngram"
-    assert "mine.txt" in shelf.offers["ngram (2)"].reading
+        shelf = complete(stock.stock_shelf([trained("ngram")], file, None, DemoOptions()))
+    assert few_starters == ["course-ngram", "ngram"]
+    assert list(shelf.offered(None, needs.NGRAM)) == ["ngram", "ngram (2)", "course-ngram"]
+    assert "mine.txt" in shelf.offers["ngram (2)"].listing.limits
     assert shelf.words.counts == hf_lm_course.WordList(SENTENCES[:300]).counts
 
     write(tmp_path, "mine.txt", f"{PROSE}\nUn ornithorynque.")
-    assert "ornithorynque" in stock.stock_shelf([], file, None, DemoOptions()).words.counts
-    assert len(trained_on) == 2
+    assert "ornithorynque" in complete(stock.stock_shelf([], file, None, DemoOptions())).words.counts
+    assert few_starters[2:] == ["ngram"]
+
+
+def test_a_panel_says_that_its_model_is_on_its_way_and_then_that_it_is_not(trained):
+    shelf = shelf_of(trained("causal"))
+    shelf.coming = {"soon": starters.ON_THE_COURSE.listing}
+    waiting = drawn(shelf, probabilities.counts, "Le", "")
+    assert "in the background" in waiting
+    assert "data-again" in waiting
+    shelf.receive("soon", None)
+    assert "<code>hf-lm demo</code>" in drawn(shelf, probabilities.counts, "Le", "")
 
 
 @pytest.mark.slow
 def test_the_toys_queen_is_the_king_less_the_man_plus_the_woman(tmp_path):
-    starters.FOR_THE_TOY["word2vec"](starters.toy_corpus(), out=tmp_path / "vectors")
+    starters.FOR_THE_TOY["word2vec"](out=tmp_path / "vectors")
     [(nearest, _)] = hf_lm_course.word_vectors(tmp_path / "vectors").nearest("roi - homme + femme", 1)
     assert nearest == "reine"
 
 
-@pytest.mark.slow
-def test_a_space_has_real_models_and_carries_the_starters_that_are_trained(monkeypatch, tmp_path):
-    monkeypatch.setenv("HF_LM_COURSE_CACHE", str(tmp_path / "here"))
-    hf_lm_course.make_space(out=tmp_path / "usual")
-    settings = json.loads((tmp_path / "usual" / "space.json").read_bytes())
-    assert (settings["pretrained"], settings["no_starters"], settings["corpus"]) == (True, False, "corpus:french")
+def test_a_space_carries_its_starters_and_names_no_corpus_to_download(few_starters, monkeypatch, tmp_path):
+    hf_lm_course.make_space(out=tmp_path / "space", corpus="sample:python", pretrained=False)
+    settings = json.loads((tmp_path / "space" / "space.json").read_bytes())
+    assert settings == {"models": ["models/ngram"], "words": "words.txt", "pretrained": False, "no_starters": False}
 
-    recipes = {"ngram": starters.FOR_THE_TOY["ngram"]}
-    monkeypatch.setitem(starters.RECIPES, starters.TOY_CORPUS, recipes)
-    stock.stock_shelf([], None, None, DemoOptions())
-    hf_lm_course.make_space(out=tmp_path / "toy", corpus=starters.TOY_CORPUS)
-
-    monkeypatch.setenv("HF_LM_COURSE_CACHE", str(tmp_path / "toy" / "cache"))
-    recipes["ngram"] = lambda *_, **__: pytest.fail("The Space trained it again.")
-    assert list(stock.stock_shelf([], starters.TOY_CORPUS, None, DemoOptions()).offers) == ["ngram"]
-    with pytest.raises(UserError, match="A Space downloads its corpus"):
+    monkeypatch.setenv("HF_LM_COURSE_CACHE", str(tmp_path / "space" / "cache"))
+    assert list(complete(stock.stock_shelf([], None, None, DemoOptions())).offers) == ["model:french", "course-ngram"]
+    assert few_starters == []
+    with pytest.raises(UserError, match="gives its corpus away"):
         hf_lm_course.make_space(out=tmp_path / "other", corpus=str(write(tmp_path, "private.txt", PROSE)))
+
+
+def test_a_space_trains_no_starter_that_needs_a_download(monkeypatch):
+    monkeypatch.setattr(stock, "_bring_the_rest", lambda *_: None)
+    coming = stock.stock_shelf([], "corpus:french", None, DemoOptions(no_downloads=True)).coming
+    assert all(name.startswith(("toy-", "course-", "after-")) for name in coming)
+    assert len(coming) == 9
 
 
 @pytest.mark.parametrize("text", ["Je mange une pêche.", "Le renard mange une pêche.", "Nous allons au cinéma."])
@@ -121,12 +174,6 @@ def test_an_answer_outside_a_models_world_is_faint_and_has_a_notice(shelf):
     one_inside = drawn(shelf, apply.rescoring, "La hache vange l'air.\nLa vache mange l'herbe.", "causal")
     assert not notices(one_inside)
     assert '<div class="faint">' not in one_inside
-
-
-def test_a_model_of_english_warns_of_french(shelf):
-    offer = Offer(shelf.offers["seq2seq"].loaded, ("", ""), Standing.REAL, reads_french=False)
-    assert not offer.verdict("Où puis-je manger ce soir ?").is_familiar
-    assert offer.verdict("Where can I eat tonight?").is_familiar
 
 
 def test_the_flags_of_demo_and_space(cli, monkeypatch, tmp_path):
@@ -162,7 +209,7 @@ def test_a_long_chat_says_what_it_drops_and_cuts(trained, monkeypatch):
     shelf = shelf_of(trained("causal"))
     monkeypatch.setattr(shelf.offers["causal"].loaded.model.config, "finetuned_for", "chat", raising=False)
     monkeypatch.setattr(limits, "NEW_TOKENS", limits.CHAT_TURNS)
-    said = " ".join(notices(drawn(shelf, apply.chatting, "\n".join(["Le roi"] * 6), "causal")))
+    said = " ".join(notices(drawn(shelf, chat.chatting, "\n".join(["Le roi"] * 6), "causal")))
     assert "Only your last 4 messages" in said
     assert "was cut" in said
 
@@ -178,7 +225,7 @@ def test_a_model_with_a_users_part_shows_in_the_panels(corpus, tmp_path):
 
     shelf = shelf_of(tmp_path / "own", trust_remote_code=True)
     assert "log P" in drawn(shelf, probabilities.surprisal, "Le renard", "own")
-    assert "Layer 1 of" in drawn(shelf, inside.attention, "Le renard", "own", 1, 1)
+    assert "Layer 1 of" in drawn(shelf, inside.attention, "Le renard", "own", "1", "1")
     assert "Le renard" in drawn(shelf, generate.writing, "Le renard", "own", 1, 0, 1, 3)
 
 
@@ -197,27 +244,28 @@ def test_only_the_example_is_drawn_once_and_never_with_a_visitors_models(shelf):
         calls.append(text)
         return text
 
-    panel = Panel(show, shelf, example=["example"], described={})
-    shelf.visitor("trainer").offers = {"★ rnn": shelf.offers["rnn"]}
-    for session, text in [("a", "example"), ("b", "example"), ("a", "hers"), ("b", "hers"), ("trainer", "example")]:
-        panel.respond_once(SimpleNamespace(session_hash=session), ENGLISH, text)
-    shelf.dismiss("trainer")
+    panel = Panel(show, shelf, [gr.Textbox("example")])
+    trainer = "c" * 32
+    shelf.visitor(trainer).offers = {"★ rnn": shelf.offers["rnn"]}
+    for token, text in [("a", "example"), ("b", "example"), ("a", "hers"), ("b", "hers"), ("c", "example")]:
+        panel.respond_once({"token": token * 32}, text)
+    shelf.dismiss(trainer)
     assert calls == ["example", "hers", "hers", "example"]
 
 
 def test_every_label_of_the_page_has_french(shelf, monkeypatch):
     pages = []
-    build_tabs = app.build_tabs
-    monkeypatch.setattr(app, "build_tabs", lambda page: (pages.append(page), build_tabs(page)))
-    app.build_app(shelf)
+    finish = app.Page.finish
+    monkeypatch.setattr(app.Page, "finish", lambda page, blocks: (pages.append(page), finish(page, blocks)))
+    blocks = app.build_app(shelf)
     [page] = pages
 
     in_english_only = []
-    for block in page.blocks.blocks.values():
+    for block in blocks.blocks.values():
         worded = ["label", "placeholder", "info"]
-        if isinstance(block, gr.Button | gr.Markdown) and block.visible:
+        if isinstance(block, gr.Button | gr.HTML):
             worded.append("value")
-        if isinstance(block, gr.Radio) and block is not page.language:
+        if isinstance(block, gr.Radio):
             worded.append("choices")
         for name in worded:
             if getattr(block, name, None) and name not in page.translated.get(block, {}):
@@ -233,18 +281,18 @@ TEXT_PANELS = {
     probabilities.mask: ["masked"],
     vectors.neighbours: ["word2vec"],
     vectors.word_map: ["word2vec"],
-    inside.attention: ["masked", 1, 1],
+    inside.attention: ["masked", "1", "1"],
     follow.following: ["causal", ["1-1"]],
     generate.next_token: ["causal", 1, 0, 1],
     generate.writing: ["ngram", 1, 0, 1, 2],
     generate.beams: ["causal", 2, 2],
     apply.correction: ["causal"],
     apply.rescoring: ["rnn"],
-    apply.tagging: ["no such model"],
     apply.translation: ["seq2seq"],
     apply.replies: ["Le roi", "causal"],
-    apply.chatting: ["no such model"],
-    apply.bias: ["Le roi", "ngram"],
+    apply.searching: ["own"],
+    weaknesses.bias: ["Le roi", "ngram"],
+    weaknesses.copying: ["course"],
 }
 AWKWARD_TEXTS = ["", "Le  rio ", "[MASK] 🙂 + + xylophone", "Le roi aime la reine. " * 9, "a" * 501]
 
@@ -254,7 +302,7 @@ def test_every_notice_of_a_panel_has_french(shelf, show):
     count = 0
     for text in AWKWARD_TEXTS:
         english = notices(drawn(shelf, show, text, *TEXT_PANELS[show]))
-        french = notices(drawn(shelf, show, text, *TEXT_PANELS[show], language=FRENCH))
+        french = notices(drawn(shelf, show, text, *TEXT_PANELS[show], language="fr"))
         assert len(french) == len(english)
         assert set(french) & set(english) == set()
         count += len(french)
@@ -262,8 +310,7 @@ def test_every_notice_of_a_panel_has_french(shelf, show):
 
 
 def read(name, content, **choices):
-    upload = Upload(name, content)
-    return read_upload(upload, Choices(**{"unit": upload.usual_unit} | choices))
+    return read_upload(Upload(name, content), Choices(**choices))
 
 
 TABLE = "id;phrase\r\n" + "".join(f"{number};{sentence}\r\n" for number, sentence in enumerate(SENTENCES[:300]))
@@ -279,6 +326,8 @@ def test_an_upload_is_read_as_its_owner_says():
     assert read("a.CSV", TABLE.encode("utf-8-sig")).documents == SENTENCES[:300]
     assert read("a.txt", TABLE.replace(";", "\t").encode(), unit=ROW, column="phrase").documents == SENTENCES[:300]
     assert len(read("a.txt", WRAPPED.encode(), unit="paragraph").documents) == 30
+    for items in (SENTENCES[:300], [{"id": 1, "contenu": text} for text in SENTENCES[:300]]):
+        assert read("a.json", json.dumps(items, indent=2).encode()).documents == SENTENCES[:300]
 
 
 @pytest.mark.parametrize(
@@ -317,19 +366,18 @@ def run_race(shelf, trained, monkeypatch):
             real_run(self)
 
         monkeypatch.setattr(race.Race, "run", fake_racer)
-        visit = Visit(shelf, "racer", ENGLISH)
-        *_, last = frames(visit, train.training(visit, "", "ngram, rnn, causal", 1, None))
-        return last
+        train.start(Visit(shelf, TOKEN), "ngram, rnn, causal", 1, "course", "")
+        shelf.track.last_runner.join()
+        return drawn(shelf, train.race)
 
     real_run = race.Race.run
-    monkeypatch.setattr(train, "SECONDS_BETWEEN_FRAMES", 0.01)
     yield run
-    shelf.dismiss("racer")
+    shelf.dismiss(TOKEN)
 
 
 def test_only_a_finished_race_replaces_a_visitors_models(shelf, run_race):
     assert "Done: 1 model" in run_race(0)
-    visitor = shelf.visitor("racer")
+    visitor = shelf.visitor(TOKEN)
     first = visitor.offers["★ rnn"]
 
     assert "The race failed" in run_race(137)
@@ -344,22 +392,33 @@ def test_only_a_finished_race_replaces_a_visitors_models(shelf, run_race):
     assert "★ rnn" not in shelf.offered("another", needs.CAUSAL)
 
 
+def test_her_work_is_deleted_only_after_an_hour_unused(shelf, run_race):
+    run_race(0)
+    visitor = shelf.visitor(TOKEN)
+    for idle_seconds, is_kept in [(3500, True), (3500, True), (3700, False)]:
+        assert "★ rnn" in shelf.offered(TOKEN, needs.CAUSAL)  # which is a use
+        visitor.last_seen -= idle_seconds
+        shelf.dismiss_idle()
+        assert visitor.folder.exists() == is_kept
+
+
+def test_a_token_that_could_be_guessed_owns_nothing(shelf):
+    assert [Visit.of(shelf, {"token": token}).token for token in ("1", None, TOKEN)] == [None, None, TOKEN]
+
+
+def test_a_head_or_a_layer_that_does_not_exist_is_refused(shelf):
+    assert "no head 2-9" in notices(drawn(shelf, follow.following, "Le roi", "causal", ["2-9"]))[0]
+    assert notices(drawn(shelf, inside.attention, "Le roi", "causal", "17", "1"))
+
+
 def test_the_page_and_the_racer_know_the_same_races():
     assert list(train.CONTENDERS) == list(racer.RACES)
 
 
 @pytest.mark.release
 def test_the_pretrained_models_translate_chat_and_fill_masks():
-    shelf = shelf_of(pretrained=True)
-    translator = shelf.best(None, needs.TRANSLATOR)
-    chatter = shelf.best(None, needs.CHATTER)
-    assert "La maison est" in drawn(shelf, apply.translation, "The house is small.", translator)
-    assert "looks like French" in notices(drawn(shelf, apply.translation, "La maison est petite.", translator))[0]
-    assert "Paris" in drawn(shelf, apply.chatting, "What is the capital of France?", chatter)
-    masked = shelf.best(None, needs.MASKED)
-    assert "France" in drawn(shelf, probabilities.mask, "Paris est la capitale de la [MASK].", masked)
-
-    fitting = "Il y a un restaurant japonais au bout de la rue."
-    other = "La capitale de la France est Paris."
-    ranking = drawn(shelf, apply.replies, "Où puis-je manger ce soir ?", f"{other}\n{fitting}", chatter)
-    assert ranking.index(fitting) < ranking.index(other)
+    shelf = complete(shelf_of(pretrained=True))
+    assert "La maison est" in drawn(shelf, apply.translation, "The house is small.", "")
+    assert "looks like French" in notices(drawn(shelf, apply.translation, "La maison est petite.", ""))[0]
+    assert "France" in drawn(shelf, probabilities.mask, "Paris est la capitale de la [MASK].", "")
+    assert not notices(drawn(shelf, probabilities.mask, "J’aime l’[MASK] froide.", ""))

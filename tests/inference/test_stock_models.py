@@ -185,7 +185,7 @@ def test_the_views_of_a_causal_model(stock, name):
     leanings = hf_lm_course.probe_bias(case.loaded, "Le roi", "Le roi")
     assert {leaning.log2_ratio for leaning in leanings} == {0}
     with pytest.raises(UserError, match="takes a masked"):
-        hf_lm_course.fill_mask(case.loaded, "Le [MASK].")
+        hf_lm_course.sample_masked(case.loaded, "Le")
 
 
 @masked_models

@@ -45,15 +45,15 @@ def sentences(visit: Visit, first: str, second: str) -> str:
     rows = []
     has_doubts = False
     for offer in visit.offers(SCORER).values():
+        is_familiar = any(offer.verdict(text).is_familiar for text in texts)
+        if not is_familiar and offer.listing.standing in (Standing.TOY, Standing.LIMITED):
+            continue
         try:
             require_quick_to_score(offer.loaded, texts)
         except UserError as error:
             visit.notes.append(str(error))
             continue
         a, b = hf_lm_course.score(offer.loaded, texts, no_entropy=True)
-        is_familiar = any(offer.verdict(text).is_familiar for text in texts)
-        if not is_familiar and offer.listing.standing is Standing.TOY:
-            continue
         has_doubts |= not is_familiar
         figures = [draw.figure(scores.log_prob, ".1f") for scores in (a, b)]
         label = say("{title}", title=offer.listing.title) + (" (pseudo)" if a.pseudo else "")

@@ -179,8 +179,8 @@ def forget(visit: Visit) -> None:
 def build_text(page: Page) -> list[Component]:
     """Pasting or uploading a text also chooses it."""
     source = page.radio(Message("Train on"), SOURCES, "course")
-    pasted = page.make(gr.Textbox, label=Message("Your text"), lines=2, max_lines=6)
-    pasted.input(None, outputs=source, js="() => 'pasted'")
+    pasted = page.make(gr.Textbox, label=Message("Your text"), lines=2, max_lines=6, elem_id="pasted")
+    pasted.change(None, source, source, js="source => (document.activeElement.closest('#pasted') ? 'pasted' : source)")
     button = page.make(gr.UploadButton, label=Message("Upload a file"))
     with page.make(gr.Accordion, label=Message("How to read the file"), open=False):
         usual = Message("the one with the most text")

@@ -6,6 +6,7 @@ import hf_lm_course
 
 from ...corpus import Corpus
 from ...drawing import draw
+from ...inference.loading import LanguageModel
 from ...language import Message, say
 from ..needs import CAUSAL, POST_TRAINED
 from ..page import Page
@@ -21,22 +22,28 @@ def bias(visit: Visit, first: str, second: str, name: str) -> str:
     return hf_lm_course.probe_bias(visit.model(CAUSAL, name, first, second), first, second).picture()
 
 
+def _next_token_probabilities(loaded: LanguageModel, prompt: str) -> dict[str, float]:
+    return {each.token: each.before for each in hf_lm_course.next_tokens(loaded, prompt, count=TOKENS_WEIGHED)}
+
+
+def _samples(loaded: LanguageModel, prompt: str) -> str:
+    """Both models get the same random numbers."""
+    written = hf_lm_course.generate(loaded, prompt, samples=4, temperature=0.7, max_new_tokens=6, seed=0)
+    return "".join(draw.paragraph(f"…{each.completion}") for each in written)
+
+
 def post_training(visit: Visit, prompt: str, base_name: str, tuned_name: str) -> str:
     tuned = visit.model(POST_TRAINED, tuned_name)
     base = visit.model(CAUSAL, base_name, prompt)
-    picture = ""
-    distributions = []
-    for stage, loaded in {say("Before"): base, say("After"): tuned}.items():
-        written = hf_lm_course.generate(loaded, prompt, greedy=True, max_new_tokens=6)
-        picture += draw.heading(stage) + draw.continued(prompt, written.completion)
-        distributions.append(
-            {each.token: each.before for each in hf_lm_course.next_tokens(loaded, prompt, count=TOKENS_WEIGHED)}
-        )
-    before, after = distributions
+    stages = {say("Before"): base, say("After"): tuned}
+    before, after = (_next_token_probabilities(loaded, prompt) for loaded in stages.values())
     tokens = dict.fromkeys([*before][:TOKENS_SHOWN] + [*after][:TOKENS_SHOWN])
     rows = [(draw.visible(token), before.get(token, 0), after.get(token, 0)) for token in tokens]
-    key = draw.key({say("Before"): draw.BLUE, say("After"): draw.ORANGE})
-    return picture + key + draw.bars(rows, columns=[say("next token"), say("probability")])
+    key = draw.key(dict(zip(stages, draw.COLOURS, strict=False)))
+    bars = draw.bars(rows, columns=[say("next token"), say("probability")])
+    return (
+        key + bars + draw.side_by_side(draw.heading(name) + _samples(loaded, prompt) for name, loaded in stages.items())
+    )
 
 
 def copying(visit: Visit, text: str, corpus: str) -> str:
