@@ -18,6 +18,7 @@ TRAININGS = {
     "causal": {"preset": "small", "steps": 15, "vocab_size": 2048},
     "masked": {"preset": "small", "steps": 15, "vocab_size": 2048},
     "rnn": {"preset": "small", "steps": 15, "vocab_size": 2048},
+    "seq2seq": {"preset": "small", "steps": 15, "vocab_size": 2048},
     "word2vec": {"epochs": 2, "tokenizer": "whitespace"},
     "ngram": {"tokenizer": "whitespace"},
 }
@@ -36,6 +37,8 @@ def seconds_for(action: str, family: str, text: Path) -> float:
     if family not in ("ngram", "word2vec"):
         lines = lines[:2000]
     if action == "train":
+        if family == "seq2seq":
+            lines = [(line[:100], line[100:200]) for line in lines if line[100:200].strip()]
         shared = {"valid": "none", "device": "cpu", "overwrite": True}
         return hf_lm_course.train(lines, out=family, model=family, **shared, **TRAININGS[family]).train_seconds
     model = hf_lm_course.load(family, device="cpu")

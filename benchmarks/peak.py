@@ -3,12 +3,14 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from hf_lm_course.tasks.pretraining.preset_choice import operations_per_second
+from hf_lm_course.machine.devices import CPU, has_bfloat16
+from hf_lm_course.machine.onednn import gain, product, quickest_route
 
 TRIES = 20
 CORES = torch.get_num_threads()
@@ -26,8 +28,28 @@ def per_second(work: Callable[[], object], amount: float, threads: int = CORES) 
     return threads * amount / min(seconds)
 
 
-flops = max(operations_per_second(torch.device("cpu")) for _ in range(TRIES))
-print(f"matrix products: {flops / 1e9:.0f} GFLOP/s")
+PRODUCTS = {
+    "float32, as torch chooses": (torch.float32, torch.matmul),
+    "float32, through oneDNN": (torch.float32, product),
+    "bfloat16": (torch.bfloat16, torch.matmul),
+}
+SHAPES = [(2048, 128, 512), (2048, 512, 128), (1024, 1024, 1024)]  # the default model's two, and a square
+
+
+def best_speed(dtype: torch.dtype, multiply: Callable) -> float:
+    speeds = []
+    for rows, inputs, outputs in SHAPES:
+        work = partial(multiply, torch.rand(rows, inputs).to(dtype), torch.rand(outputs, inputs).to(dtype).T)
+        speeds.append(per_second(work, 2 * rows * inputs * outputs, threads=1))  # torch has threads of its own
+    return max(speeds)
+
+
+for name, (dtype, multiply) in PRODUCTS.items():
+    if dtype == torch.bfloat16 and not has_bfloat16(CPU):
+        print(f"matrix products in {name}: this processor has no instructions for them")
+    elif multiply is torch.matmul or gain() > 0:
+        print(f"matrix products in {name}: {best_speed(dtype, multiply) / 1e9:.0f} GFLOP/s")
+print(f"a run in float32 takes the route {quickest_route()!r}")
 
 weights = rng.random((10_000, 128), np.float32)
 with threadpool_limits(1):

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -50,7 +51,7 @@ def _yield_to_visitors() -> None:
         process.nice(max(5, process.nice()))
 
 
-def settle_in(server_pid: str, language: str) -> None:
+def settle_in(server_pid: str, language: Any) -> None:
     take_over_process()
     hf_lm_course.set_language(language)
     _yield_to_visitors()

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import hf_lm_course
 
@@ -42,33 +43,33 @@ class Starter:
         return "result" in read_json(self.folder / RUN_RECORD)
 
 
-def train(corpus: Source | list[tuple[str, str]], **options: object) -> None:
+def train(corpus: Source | list[tuple[str, str]], **options: Any) -> None:
     """The training code takes seconds to import, so only the process that trains asks for it."""
     hf_lm_course.train(corpus, normalize=True, **options)
 
 
-def finetune_on_text(model: str | Path, file_name: str, text: str, **options: object) -> None:
+def finetune_on_text(model: str | Path, file_name: str, text: str, **options: Any) -> None:
     with tempfile.TemporaryDirectory() as folder:
         write_text(Path(folder, file_name), text)
         hf_lm_course.finetune(model, Path(folder, file_name), **options)
 
 
-def train_tagger(**options: object) -> None:
+def train_tagger(**options: Any) -> None:
     hf_lm_course.finetune(FRENCH_MODEL, "corpus:sequoia", task="tag", steps=300, **options)
 
 
-def train_toy_tagger(out: Path, **options: object) -> None:
+def train_toy_tagger(out: Path, **options: Any) -> None:
     """From the toy's masked model, which lies beside `out`."""
     finetune_on_text(
         out.with_name("toy-masked"), "toy.conllu", toy.treebank(), task="tag", steps=150, out=out, **options
     )
 
 
-def train_toy_translator(**options: object) -> None:
+def train_toy_translator(**options: Any) -> None:
     train(toy.translations(), model="rnn-seq2seq", tokenizer="word", preset="tiny", steps=400, **options)
 
 
-def post_train(**options: object) -> None:
+def post_train(**options: Any) -> None:
     """DPO, with a preference for `elle` after nouns that may name a woman as well as a man."""
     people = ["L'architecte", "L'artiste", "L'interprète", "L'astronome", "L'élève", "L'économiste"]
     deeds = ["entra", "se leva", "hésita", "sourit"]

@@ -156,7 +156,7 @@ def upload(
         stale = [name for name in api.list_repo_files(repo, repo_type=repo_type) if name not in files and is_ours(name)]
         additions = [CommitOperationAdd(name, content) for name, content in files.items()]
         deletions = [CommitOperationDelete(name) for name in stale]
-        operations = [*additions, *deletions]
+        operations: list[CommitOperationAdd | CommitOperationDelete] = [*additions, *deletions]
         for start in range(0, len(operations), FILES_IN_A_COMMIT):
             batch = operations[start : start + FILES_IN_A_COMMIT]
             api.create_commit(repo, batch, commit_message="Publish with hf_lm_course", repo_type=repo_type)

@@ -1,20 +1,20 @@
 """A quick route for decoding on a CPU: a plain Transformer's weights, handed to kernels/transformer.py."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from ..common.arrays import Floats, Indices
 from ..models.attention import QK_NORM_EPS
 from ..models.causal import CausalForCausalLM
 from ..models.extras import HASH_MODULUS, HASH_MULTIPLIER, NgramEmbeddings, TokenShift, ValueEmbeddings
+from ..models.norms import Norm
 from ..models.seq2seq import Seq2SeqForConditionalGeneration
-from ..models.stack import Stack
 
 if TYPE_CHECKING:
     from ..kernels.products import Linears
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 MOST_WEIGHTS = 30_000_000  # in its products. The kernel needs a copy of them, and gives a text only one thread
 
 
-def _decoder_of(model: PreTrainedModel) -> Stack:
+def _decoder_of(model: PreTrainedModel) -> Any:
+    """A Stack, whose parts mypy cannot follow through torch's modules."""
     return model.model.decoder if model.config.is_encoder_decoder else model.model
 
 
@@ -52,11 +53,11 @@ def _stacked(tensors: Sequence[Tensor], axes: int) -> Floats:
     return _array(torch.stack(list(tensors))) if tensors else np.zeros((0,) * axes, np.float32)
 
 
-def _bias_of(module: nn.Module) -> Tensor:
+def _bias_of(module: Any) -> Tensor:
     return torch.zeros(len(module.weight)) if module.bias is None else module.bias
 
 
-def _linears(modules: Sequence[nn.Module]) -> "Linears":
+def _linears(modules: Sequence[nn.Linear]) -> "Linears":
     from ..kernels.products import LANES, PADDING, Linears
 
     def padded(tensor: Tensor) -> Tensor:
@@ -67,7 +68,7 @@ def _linears(modules: Sequence[nn.Module]) -> "Linears":
     return Linears(_stacked(panels, 4), _stacked([padded(_bias_of(module)) for module in modules], 2))
 
 
-def _norms(modules: Sequence[nn.Module], config: object, scale: float = 1.0) -> "Norms":
+def _norms(modules: Sequence[Norm], config: PreTrainedConfig, scale: float = 1.0) -> "Norms":
     from ..kernels.transformer import Norms
 
     weight = _stacked([scale * module.weight for module in modules], 2)
@@ -75,7 +76,7 @@ def _norms(modules: Sequence[nn.Module], config: object, scale: float = 1.0) -> 
     return Norms(weight, bias, config.norm_type == "layer", float(config.norm_eps))
 
 
-def _extras(decoder: Stack) -> "Extras":
+def _extras(decoder: Any) -> "Extras":
     from ..kernels.transformer import Extras
 
     ngrams = decoder.embed_ngrams

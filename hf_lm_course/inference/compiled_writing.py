@@ -118,8 +118,8 @@ def translate_batch(
     texts = CompiledTexts(compiled, len(input_ids) * search.beams * limit, source, attention_mask.sum(1).numpy())
     logits = texts.start([[model.config.decoder_start_token_id]] * len(input_ids))
     for length in range(1, limit + 1):
-        best = likeliest(logits, vocabulary, min(search.tokens_weighed, vocabulary))
-        tokens, rows, _ = search.advance(*map(torch.from_numpy, best), is_last=length == limit)
+        log_probs, best = map(torch.from_numpy, likeliest(logits, vocabulary, min(search.tokens_weighed, vocabulary)))
+        tokens, rows, _ = search.advance(log_probs, best, is_last=length == limit)
         if len(rows) == 0:
             break
         texts.keep(rows.numpy())

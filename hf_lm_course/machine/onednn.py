@@ -38,7 +38,7 @@ class _Linear(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: BackwardCFunction, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
         x, weight = ctx.saved_tensors  # type: ignore[attr-defined, misc]
-        x_needs_it, weight_needs_it = ctx.needs_input_grad  # type: ignore[attr-defined]
+        x_needs_it, weight_needs_it = ctx.needs_input_grad  # type: ignore[attr-defined, misc]
         gradient = gradient.contiguous()
         return product(gradient, weight) if x_needs_it else None, product(gradient.T, x) if weight_needs_it else None
 
@@ -53,7 +53,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return y if bias is None else y + bias
 
 
-def _is_plain(tensor: object) -> bool:
+def _is_plain(tensor: Any) -> bool:
     return type(tensor) in (Tensor, torch.nn.Parameter) and tensor.is_cpu and tensor.dtype == torch.float32
 
 

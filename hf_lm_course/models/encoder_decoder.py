@@ -255,7 +255,7 @@ class TranslationHead(CourseModel, GenerationMixin):
             decoded = self.model.decode(self.model.embed(tokens[:, None]), None, cache, Wanted())
             logits = self.lm_head(decoded.last_hidden_state[:, 0])
             best = logits.float().log_softmax(-1).topk(min(search.tokens_weighed, logits.shape[1]))
-            tokens, rows, texts = search.advance(*best, is_last=length == max_new_tokens)
+            tokens, rows, texts = search.advance(best.values, best.indices, is_last=length == max_new_tokens)
             if len(texts) == 0:
                 break
             cache.reorder_cache(rows)

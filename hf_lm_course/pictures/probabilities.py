@@ -1,6 +1,7 @@
 """Surprisal, an n-gram's counts, and the guesses for a mask."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal
 
 from ..applications.score import TextScores
@@ -160,7 +161,7 @@ def _steps(paths: list[BackoffPath]) -> str:
     steps = [step for path in paths for step in path.steps]
     plain = [_ratio(step.count, step.context_count) for step in steps]
     adjusted = [_ratio(step.adjusted_count, step.adjusted_context_count) for step in steps]
-    columns = {
+    columns: dict[str, Sequence[object]] = {
         say("probability"): [_product(path) if step is path.steps[0] else "" for path in paths for step in path.steps],
         say("context"): ["·".join(map(draw.visible, step.context)) or say("(none)") for step in steps],
         say("times, out of"): plain,

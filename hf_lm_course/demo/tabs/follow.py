@@ -22,7 +22,7 @@ def following(visit: Visit, text: str, name: str, switched_off: list[str]) -> st
     require_few_tokens(loaded, text)
     if unknown := set(switched_off) - set(all_heads(loaded)):
         raise UserError("This model has no head {head}.", head=min(unknown))
-    heads_off = [tuple(map(int, head.split("-"))) for head in switched_off]
+    heads_off = [(int(layer), int(head)) for layer, head in (each.split("-") for each in switched_off)]
     return hf_lm_course.trace(loaded, text, heads_off=heads_off).picture()
 
 

@@ -6,7 +6,9 @@ from functools import partial
 
 import hf_lm_course
 
+from ...common.json_values import Json
 from ...drawing import draw
+from ...inference.decoding import Generation
 from ...language import Message, say
 from ..needs import CAUSAL
 from ..page import Page
@@ -37,9 +39,16 @@ TOUR = {  # by the tab that each opens
 def welcome(visit: Visit, prompt: str, name: str) -> Iterator[str]:
     """Each press of the button has its own seed."""
     loaded = visit.model(CAUSAL, name, prompt)
-    settings = {"temperature": 0.7, "top_p": 0.9, "min_new_tokens": 25, "max_new_tokens": 70, "seed": visit.question}
+    settings: Json = {
+        "temperature": 0.7,
+        "top_p": 0.9,
+        "min_new_tokens": 25,
+        "max_new_tokens": 70,
+        "seed": visit.question,
+    }
     write = partial(hf_lm_course.generate, loaded, prompt, **settings)
     generation = yield from streamed(visit, write, partial(draw.continued, prompt))
+    assert isinstance(generation, Generation)
     sentences = WHOLE_SENTENCES.match(generation.completion)
     yield draw.continued(prompt, sentences[0] if sentences else generation.completion)
 

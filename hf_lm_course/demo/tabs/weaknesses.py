@@ -29,6 +29,7 @@ def _next_token_probabilities(loaded: LanguageModel, prompt: str) -> dict[str, f
 def _samples(loaded: LanguageModel, prompt: str) -> str:
     """Both models get the same random numbers."""
     written = hf_lm_course.generate(loaded, prompt, samples=4, temperature=0.7, max_new_tokens=6, seed=0)
+    assert isinstance(written, list)
     return "".join(draw.paragraph(f"…{each.completion}") for each in written)
 
 
