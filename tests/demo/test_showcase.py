@@ -20,7 +20,7 @@ EXAMPLES = {
     "merges": (["Tokens", "BPE"], r"Next merge: un"),
     "surprisal": (["Probabilities", "Surprisal"], r"enfants\d\.\djoue1\d\.\ddans\d\."),
     "sentences": (["Probabilities", "Two sentences"], r"prefers(?:[^?=]+?\dA)+$"),
-    "counts": (["Probabilities", "N-grams"], r"factorP\(␣?(?:pas|aucun)"),
+    "counts": (["Probabilities", "N-grams"], r"factorP\(␣?près"),
     "mask": (["Probabilities", "Masks"], r"probability␣?ville"),
     "neighbours": (["Vectors", "Neighbours"], r"to 1reine"),
     "word_map": (["Vectors", "Map"], r"sœur"),
@@ -123,6 +123,8 @@ def test_the_plain_demo_offline(chromium, tmp_path, cli, monkeypatch):
         open_tab(page, "Welcome")
         wait_for_every_model(page)
         commands = check_the_examples(page)
+        page.locator("h2:visible").evaluate("heading => { heading.style.opacity = 0.4 }")
+        assert page.evaluate(FAINT_TEXTS) == ["A race on your own text"]
         check_the_examples(new_page(chromium, url, viewport={"width": 390, "height": 800}, color_scheme="dark"))
 
     launched = {}

@@ -104,7 +104,7 @@ def build(page: Page) -> None:
             Message("The oldest way to guess the next word: count what followed the same words in a corpus."),
             "03-ngrams",
         ):
-            controls = [page.textbox(Message("Context"), "Il n'y a"), page.picker(NGRAM)]
+            controls = [page.textbox(Message("Context"), "Ils sont à peu"), page.picker(NGRAM)]
             page.panel(counts, controls, Message("Count"))
         with page.tab(
             Message("Masks"),
