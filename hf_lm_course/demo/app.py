@@ -13,6 +13,7 @@ import torch
 
 from ..common.locations import Location
 from ..corpus import Source
+from ..inference.compiled_writing import load_kernels
 from ..machine.effects import with_threads_and_plugins
 from ..options import DemoOptions, takes_options
 from . import limits, look
@@ -106,6 +107,7 @@ def launch_demo(
         enable_monitoring=False,
         ssr_mode=False,
     )
+    threading.Thread(target=load_kernels, daemon=True).start()  # so that no visitor waits for them
     if block:
         serve_until_interrupted(app)
         shelf.close()

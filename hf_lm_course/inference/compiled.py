@@ -1,5 +1,6 @@
 """A quick route for decoding on a CPU: a plain Transformer's weights, handed to kernels/transformer.py."""
 
+import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from ..kernels.transformer import Extras, Network, Norms
 
 MOST_WEIGHTS = 30_000_000  # in its products. The kernel needs a copy of them, and gives a text only one thread
+loading_kernels = threading.Lock()  # the first time takes many seconds, in which other threads go the plain way
 
 
 def _decoder_of(model: PreTrainedModel) -> Any:
@@ -34,6 +36,8 @@ def _is_plain(weight: Tensor) -> bool:
 
 def can_compile(model: PreTrainedModel) -> bool:
     if type(model) not in (CausalForCausalLM, Seq2SeqForConditionalGeneration) or model.training:
+        return False
+    if loading_kernels.locked():
         return False
     config = model.config
     plain_norms = config.norm_placement == "pre" and config.norm_type in ("rms", "layer")

@@ -15,7 +15,7 @@ from ..common.errors import UserError
 from ..models.beam_search import BeamSearch
 from ..models.causal import CausalConfig, CausalForCausalLM
 from ..options import DecodingOptions
-from .compiled import CompiledModel, CompiledTexts
+from .compiled import CompiledModel, CompiledTexts, loading_kernels
 from .sampling import NOTHING_TO_DRAW
 
 if TYPE_CHECKING:
@@ -131,6 +131,6 @@ def translate_batch(
 def load_kernels() -> None:
     """Read them from the disk or, the very first time, compile them. Two tokens of a toy model do that."""
     config = CausalConfig(vocab_size=2, hidden_size=2, num_hidden_layers=1, num_attention_heads=1)
-    with torch.random.fork_rng(devices=[]), torch.device("cpu"):
+    with loading_kernels, torch.random.fork_rng(devices=[]), torch.device("cpu"):
         model = CausalForCausalLM(config).eval()
         sample_texts(model, [[0]], np.zeros((1, 1, 2), np.float32), DecodingOptions(), stops=[])

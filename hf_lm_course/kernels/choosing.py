@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiling import compiled
+from .compiling import compiled, helper
 from .functions import exponentiate, largest
 
 Floats = NDArray[np.float32]
@@ -27,7 +27,7 @@ class Sampling(NamedTuple):
 
 
 @compiled
-def keep_heaviest(weights: Floats, budget: float, counts: bool) -> None:
+def keep_heaviest(weights: Floats, budget: float, counts: np.bool_) -> None:
     """Keep tokens from the heaviest down until they have cost the budget, and zero the rest.
 
     A token costs 1 if `counts`, and otherwise its weight. Nothing is sorted. Weights from 0 to 1 are in the order of
@@ -57,7 +57,7 @@ def keep_heaviest(weights: Floats, budget: float, counts: bool) -> None:
         budget -= 1 if counts else weights[token]
 
 
-@compiled
+@helper
 def total_of(weights: Floats) -> float:
     total = 0.0
     for i in range(len(weights)):
@@ -65,7 +65,7 @@ def total_of(weights: Floats) -> float:
     return total
 
 
-@compiled
+@helper
 def draw_token(logits: Floats, sampling: Sampling, dart: float) -> int:
     top = largest(logits)
     if not exponentiate(logits, top, np.float32(1 / max(sampling.temperature, 1e-30))) > 0:
@@ -74,9 +74,9 @@ def draw_token(logits: Floats, sampling: Sampling, dart: float) -> int:
     if sampling.temperature == 0:
         dart = 0.0
     if 0 < sampling.top_k < len(weights):
-        keep_heaviest(weights, float(sampling.top_k), True)
+        keep_heaviest(weights, float(sampling.top_k), np.bool_(True))  # Numba would compile for each literal
     if sampling.top_p < 1:
-        keep_heaviest(weights, sampling.top_p * total_of(weights), False)
+        keep_heaviest(weights, sampling.top_p * total_of(weights), np.bool_(False))
     if sampling.min_p > 0:
         for token in range(len(weights)):
             weights[token] *= weights[token] >= sampling.min_p

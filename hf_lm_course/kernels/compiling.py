@@ -14,10 +14,15 @@ FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}  # sums may be reordered, and
 
 def compiled(function: Callable) -> Callable:
     """A decorator. The compiled function lets other threads run meanwhile, and divides by zero as NumPy does."""
-    kernel = numba.njit(nogil=True, error_model="numpy", fastmath=FAST_MATH)(function)
+    kernel = numba.njit(nogil=True, error_model="numpy", fastmath=FAST_MATH, no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # if there is no folder to keep it in, each process compiles it anew
         kernel.enable_caching()
     return kernel
+
+
+def helper(function: Callable) -> Callable:
+    """A decorator, for a function that only compiled code calls. Its way in from Python would take longest to build."""
+    return numba.njit(error_model="numpy", fastmath=FAST_MATH, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
 
 
 @intrinsic

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiling import compiled
+from .compiling import compiled, helper
 
 Floats = NDArray[np.float32]
 F = np.float32
@@ -34,7 +34,7 @@ def exp(x: np.float32) -> np.float32:
     return F(0) if x < -LARGEST_EXPONENT else series * power_of_two
 
 
-@compiled
+@helper
 def largest(values: Floats) -> np.float32:
     top = values[0]
     for i in range(len(values)):
@@ -42,7 +42,7 @@ def largest(values: Floats) -> np.float32:
     return top
 
 
-@compiled
+@helper
 def exponentiate(scores: Floats, top: np.float32, scale: np.float32) -> np.float32:
     """The numerators of softmax(scale x scores), in place, given the largest score. It returns their sum."""
     total = F(0)
@@ -52,7 +52,7 @@ def exponentiate(scores: Floats, top: np.float32, scale: np.float32) -> np.float
     return total
 
 
-@compiled
+@helper
 def activate(x: Floats, activation: int) -> None:
     """In place."""
     if activation in (RELU2, RELU):

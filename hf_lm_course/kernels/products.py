@@ -16,7 +16,7 @@ from numba.core.typing import Signature
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from .compiling import compiled
+from .compiling import helper
 from .rows import LANES, Intrinsic, repeated
 
 Floats = NDArray[np.float32]
@@ -81,7 +81,7 @@ def fill_tile(
     return types.void(rows, count, y, x, panels, bias, types.intp, types.intp), generate
 
 
-@compiled
+@helper
 def linear(layers: Linears, layer: int, x: Floats) -> Floats:
     """(rows, inputs or more) -> (rows, padded outputs). No row's result depends on how many others there are."""
     panels = layers.panels[layer]

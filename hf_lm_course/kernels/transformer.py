@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiling import compiled
+from .compiling import compiled, helper
 from .functions import activate, exponentiate, largest
 from .products import Linears, linear
 
@@ -84,7 +84,7 @@ class Batch(NamedTuple):
     source_spans: Integers  # (texts, 2): the entries of each one's source
 
 
-@compiled
+@helper
 def add_to(x: Floats, update: Floats) -> None:
     """The update may be wider, with its padding."""
     for row in range(len(x)):
@@ -92,7 +92,7 @@ def add_to(x: Floats, update: Floats) -> None:
             x[row, i] += update[row, i]
 
 
-@compiled
+@helper
 def normalize(norms: Norms, layer: int, x: Floats) -> Floats:
     rows, width = x.shape
     y = np.empty((rows, width), np.float32)
@@ -110,7 +110,7 @@ def normalize(norms: Norms, layer: int, x: Floats) -> Floats:
     return y
 
 
-@compiled
+@helper
 def shift(weights: Floats, unshifted: Floats, batch: Batch, x: Floats) -> None:
     """x_t + w * x_(t-1), in place."""
     for row in range(len(x)):
@@ -122,7 +122,7 @@ def shift(weights: Floats, unshifted: Floats, batch: Batch, x: Floats) -> None:
                 x[row, i] += weights[i] * unshifted[earlier, i]
 
 
-@compiled
+@helper
 def embed(net: Network, memory: Memory, batch: Batch) -> Floats:
     extras = net.extras
     x = np.empty((len(batch.tokens), net.embeddings.shape[1]), np.float32)
@@ -143,7 +143,7 @@ def embed(net: Network, memory: Memory, batch: Batch) -> Floats:
     return x
 
 
-@compiled
+@helper
 def bound(heads: Floats, head_dim: int, eps: float) -> None:
     """Bring each head's query or key to a root mean square of 1, in place."""
     for start in range(0, len(heads), head_dim):
@@ -156,7 +156,7 @@ def bound(heads: Floats, head_dim: int, eps: float) -> None:
             head[i] *= scale
 
 
-@compiled
+@helper
 def turn(heads: Floats, cos: Floats, signed_sin: Floats) -> None:
     """RoPE on each head's query or key, in place."""
     half = len(cos) // 2
@@ -170,7 +170,7 @@ def turn(heads: Floats, cos: Floats, signed_sin: Floats) -> None:
             seconds[i] = b * cos[i] - a * signed_sin[i]
 
 
-@compiled
+@helper
 def attend(queries: Floats, keys_and_values: Floats, entries: Integers, weights: Floats, mixed: Floats) -> None:
     """For each head of one token: softmax(K q / sqrt(d)) V over these entries, added to `mixed`."""
     _, _, key_heads, head_dim = keys_and_values.shape
@@ -193,7 +193,7 @@ def attend(queries: Floats, keys_and_values: Floats, entries: Integers, weights:
                 result[i] += weight * keys_and_values[entry, 1, shared, i]
 
 
-@compiled
+@helper
 def self_attention(net: Network, memory: Memory, batch: Batch, layer: int, x: Floats) -> Floats:
     keys_and_values = memory.keys_and_values[layer]
     _, _, key_heads, head_dim = keys_and_values.shape
@@ -222,7 +222,7 @@ def self_attention(net: Network, memory: Memory, batch: Batch, layer: int, x: Fl
     return linear(net.attention_output, layer, mixed)
 
 
-@compiled
+@helper
 def cross_attention(net: Network, source: Floats, batch: Batch, layer: int, x: Floats) -> Floats:
     head_dim = source.shape[3]
     queries = linear(net.cross_query, layer, x)
@@ -240,7 +240,7 @@ def cross_attention(net: Network, source: Floats, batch: Batch, layer: int, x: F
     return linear(net.cross_output, layer, mixed)
 
 
-@compiled
+@helper
 def mlp(net: Network, layer: int, x: Floats) -> Floats:
     hidden = linear(net.up, layer, x)
     numbers = hidden.reshape(hidden.size)
