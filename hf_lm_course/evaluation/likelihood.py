@@ -1,6 +1,7 @@
 """How well a model predicts a corpus."""
 
 import math
+import os
 from itertools import islice
 
 import numpy as np
@@ -51,6 +52,7 @@ def evaluate_likelihood(
     if loaded.is_encoder_decoder or names_columns or target is not None or isinstance(corpus, ParallelCorpus):
         pairs = read_parallel(corpus, target, options, direction=direction, max_bytes=options.max_bytes)
         return evaluate_pairs(loaded, pairs, options)
+    expect_text(loaded.model, _known_bytes(corpus))
     if reads_sources(loaded):
         documents = read_corpus_or_pairs(corpus, options, direction)
     else:
@@ -64,8 +66,16 @@ def evaluate_likelihood(
     return _evaluate_documents(loaded.require("causal", "masked", to=Message("score text")), documents, options)
 
 
+def _known_bytes(corpus: PairSource) -> int:
+    """What can be told of its size without reading it."""
+    if isinstance(corpus, Corpus):
+        return corpus.bytes
+    items = corpus if isinstance(corpus, list) else [corpus]
+    files = [item for item in items[:100] if isinstance(item, str | os.PathLike) and os.path.isfile(item)]
+    return sum(map(os.path.getsize, files))
+
+
 def _evaluate_documents(loaded: LanguageModel, documents: Corpus, options: EvalOptions) -> Evaluation:
-    expect_text(loaded.model, documents.bytes)
     stream = tokenize_corpus(documents, loaded.tokenizer)
     if loaded.is_masked:
         require_short_texts(loaded, stream)

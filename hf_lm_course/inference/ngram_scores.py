@@ -67,7 +67,7 @@ def tables_if_they_pay(model: PreTrainedModel, new_tokens: int) -> HashTables | 
 
 
 def expect_text(model: PreTrainedModel, text_bytes: int) -> None:
-    """If the model will want hash tables for this text, have them built while it is being tokenized."""
+    """If the model will want hash tables for this text, have them built while it is being read and tokenized."""
     tables_if_they_pay(model, text_bytes // MOST_BYTES_FOR_A_TOKEN)
 
 

@@ -135,8 +135,9 @@ def count_chunks(corpus: Corpus) -> Iterator[tuple[str, int]]:
 def count_words(corpus: Corpus, splitter: Tokenizer) -> Counter[str]:
     """Count the chunks first, so that the slow splitting rules see each distinct one once."""
     counts: Counter[str] = Counter()
+    keeps_letters_whole = splitter.normalizer is None and split_words(splitter, "a.b") == ["a.b"]
     for chunk, count in count_chunks(corpus):
-        for word in split_words(splitter, chunk):
+        for word in [chunk] if keeps_letters_whole and chunk.isalnum() else split_words(splitter, chunk):
             counts[word] += count
     return counts
 
