@@ -102,7 +102,7 @@ def draw(probabilities: Tensor, generator: torch.Generator) -> int:
 
 def throw_darts(generator: torch.Generator, count: int = 1) -> Floats:
     """Numbers from 0 to 1. They are the same, whether they are thrown one by one or together."""
-    return torch.rand(count, generator=generator, dtype=torch.float32, device="cpu").numpy()
+    return torch.rand(count, generator=generator, dtype=torch.float32).cpu().numpy()
 
 
 def seeded(seed: int | None) -> torch.Generator:

@@ -114,7 +114,7 @@ def test_each_usual_mistake_fails_and_is_named(exercise):
         with speaking(language):
             verdict = judge(exercise, mistake.build(), seed)
         assert not verdict.passed
-        assert verdict.message.endswith(mistake.advice.translated(language))
+        assert verdict.message.partition("\n")[0].endswith(mistake.advice.translated(language))
 
 
 def test_the_smallest_failing_case_is_shown():
@@ -253,7 +253,7 @@ def test_a_step_that_fails_because_of_an_earlier_one_names_that_one():
 def test_the_trial_that_is_shown_runs_as_it_is_pasted():
     wrong = EXERCISES["SelfAttention"].mistakes[1].build()
     message = judge(EXERCISES["SelfAttention"], wrong, seed=0).message
-    code = message.partition("\n")[2].partition("\nExpected")[0].replace("\ndict(", "\nseen = dict(")
+    code = message.partition("fails:\n")[2].partition("\nExpected")[0].replace("\ndict(", "\nseen = dict(")
     names = {"SelfAttention": wrong}
     exec(code, names)
     assert f"Got: [no cache] {names['seen']['no cache']!r}" in message

@@ -212,7 +212,7 @@ def test_a_teachers_exercises_and_chapters_join_the_course(cli, plugin, tmp_path
 
     entropy = EXERCISES["entropy"].mistakes[0].build()
     entropy.__name__ = "entropy"
-    assert check(entropy, plugin=tmp_path / "course" / "mine.py").message.endswith("Those are nats.")
+    assert "Those are nats." in check(entropy, plugin=tmp_path / "course" / "mine.py").message
     with pytest.raises(hf_lm_course.UserError, match="already has an exercise called softmax"):
         hf_lm_course.exercise(lambda rng, size: ())(EXERCISES["softmax"].solution)
 

@@ -76,7 +76,7 @@ def test_on_zero_gpu_the_app_declares_a_gpu_function_and_stays_on_the_cpu(tmp_pa
 
     runpy.run_path(str(write(tmp_path, "app.py", space_files.APP)))
     assert len(gpu_functions) == 1
-    assert launched_with == {"models": ["models/a"], "device": "cpu"}
+    assert launched_with == {"models": ["models/a"], "device": "cpu", "no_downloads": True}
 
 
 def test_editors_and_help_show_every_option_as_the_function_takes_it():

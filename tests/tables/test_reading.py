@@ -197,9 +197,9 @@ def test_score_reads_a_tables_column_and_never_its_header(trained, cli, tmp_path
 def test_score_refuses_a_wrong_output_before_loading_the_model(cli, tmp_path):
     stimuli = write(tmp_path, "a.csv", "text\nLe roi\n")
     with pytest.raises(SystemExit, match="is the input"):
-        cli("score", tmp_path / "no-model", "--file", stimuli, "--out", stimuli, "--overwrite")
+        cli("score", "no-model", "--file", stimuli, "--out", stimuli, "--overwrite")
     with pytest.raises(SystemExit, match="as .csv, .tsv or .xlsx"):
-        cli("score", tmp_path / "no-model", "Le roi", "--out", tmp_path / "a.ods")
+        cli("score", "no-model", "Le roi", "--out", tmp_path / "a.ods")
     assert stimuli.read_bytes() == b"text\nLe roi\n"
 
 
