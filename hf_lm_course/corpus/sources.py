@@ -15,6 +15,7 @@ from ..language import Message
 from ..options import CorpusOptions
 from ..reading.text import extension
 from ..tables import TABLES, WORKBOOKS, MissingColumn, Row, checked_text, is_dataset, is_table, refuse_splits, rows_of
+from ..tables.records import is_an_array
 from .converting import PANDOC_FORMATS
 from .documents import Corpus, first_bytes
 from .folders import files_in
@@ -192,6 +193,10 @@ def _documents_at(path: Path, files: list[Path], reader: DocumentReader) -> Iter
 def _documents_in_folder(file: Path, reader: DocumentReader) -> Iterator[str]:
     documents = reader.from_file(file)
     try:
+        if is_an_array(
+            file, reader.options.encoding
+        ):  # beside texts, it is more often a list of labels or of stop words
+            raise UserError("To read a JSON array, name its file.")
         first = next(documents, None)
     except UserError as error:
         # A workbook beside the texts is usually their catalogue, and a .json file some program's settings or record.

@@ -4,6 +4,7 @@ const lm = (() => {
   const AN_HOUR = 3600 * 1000;
   const POLLING_PAUSE = 1000;
   const RETRYING_PAUSE = 3000;
+  const SLOW_POLLING_PAUSE = 10000;
 
   // After an hour unused, the server has deleted her work, and only her language is kept here.
   function load() {
@@ -23,6 +24,11 @@ const lm = (() => {
   const panels = {};
   let isReady = false;
   let shelf = null; // the version of the models that the pickers show
+
+  // She may have several pages open. Each takes over what the others store, so that none writes back what is stale.
+  addEventListener("storage", ({ key, newValue }) => {
+    if (key === STORE && newValue) Object.assign(kept, JSON.parse(newValue));
+  });
 
   function save() {
     kept.usedAt = Date.now();
@@ -48,11 +54,16 @@ const lm = (() => {
     const stamp = output.querySelector(".stamp")?.dataset;
     if (!stamp || Number(stamp.question) === state.answered) return;
     state.answered = Number(stamp.question);
-    if (stamp.shelf !== shelf) synchronise();
+    if (stamp.shelf !== shelf) {
+      synchronise();
+      // A new model of hers may have the name of the one that it replaces.
+      for (const name in panels) panels[name].isOutdated ||= shelf !== null && name !== output.id;
+    }
     shelf = stamp.shelf;
     if (state.answered === state.asked && state.timer === null) {
       state.isQuiet = false;
       if ("again" in stamp) outdate(output.id, POLLING_PAUSE, true);
+      else if (output.querySelector(".coming")) outdate(output.id, SLOW_POLLING_PAUSE, true);
     }
   }
 
@@ -134,6 +145,7 @@ const lm = (() => {
         update();
       });
       watcher.observe(document.body, { childList: true, subtree: true, attributeFilter: ["style", "data-question"] });
+      setInterval(() => isReady || synchronise(), RETRYING_PAUSE); // after a request that was lost
       addEventListener("online", () => setLanguage(kept.language));
     },
     synchronised() {

@@ -78,7 +78,8 @@ class Panel:
             value == control.value or (isinstance(control, gr.Dropdown) and str(value) in self.shelf.offers)
             for control, value in zip(self.controls, values, strict=True)
         )
-        return self.is_repeatable and all(usual) and not self.shelf.own_offers(visit.token)
+        is_a_newcomer = visit.token is not None and not self.shelf.own_offers(visit.token)
+        return self.is_repeatable and is_a_newcomer and all(usual)
 
     def respond(self, sender: Json, *values: object) -> Iterator[str]:
         """A whole class opens each panel on the same example, so that one is drawn only once."""

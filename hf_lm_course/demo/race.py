@@ -12,6 +12,7 @@ from pathlib import Path
 
 import hf_lm_course
 
+from ..common.errors import UserError
 from ..common.json_values import Json, to_json
 from ..common.notes import collecting_notes
 from ..formats.hub_files import model_files
@@ -93,10 +94,11 @@ class Race:
     def load_models(self) -> list[LanguageModel]:
         models = []
         for config in sorted(self.out.glob("*/config.json")):
-            with collecting_notes():  # unheard: the page itself says that a race was stopped
+            # Nothing is heard of a model that was stopped or never saved whole: the page says how many she has.
+            with collecting_notes(), suppress(UserError):
                 loaded = hf_lm_course.load(config.parent, device="cpu")
-            loaded.name = config.parent.name
-            models.append(loaded)
+                loaded.name = config.parent.name
+                models.append(loaded)
         return models
 
     def zip_model(self, loaded: LanguageModel, downloads: Path) -> Path:

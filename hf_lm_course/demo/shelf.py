@@ -44,7 +44,8 @@ class Shelf:
         with self.lock:
             if token not in self.visitors:
                 self.visitors[token] = Visitor()
-            return self.known_visitor(token) or self.visitors[token]
+            visitor = self.visitors[token]
+        return self.known_visitor(token) or visitor
 
     def own_offers(self, token: str | None) -> dict[str, Offer]:
         visitor = self.known_visitor(token)

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ..applications.correction.word_list import WordList
 from ..common.errors import UserError
@@ -80,6 +81,15 @@ def _bring_the_rest(shelf: Shelf, starters: dict[str, Starter], pretrained: list
             _bring(shelf, name, starter.folder, options)
 
 
+def _bring_what_can_be(shelf: Shelf, *what: Any) -> None:
+    """Whatever goes wrong, no panel is left waiting."""
+    try:
+        _bring_the_rest(shelf, *what)
+    finally:
+        for name in list(shelf.coming):
+            shelf.receive(name, None)
+
+
 def stock_shelf(models: Sequence[Location], corpus: Source | None, words: Source | None, options: DemoOptions) -> Shelf:
     """What the owner may have misspelt is read first."""
     documents = starters_corpus(corpus, options)
@@ -96,5 +106,5 @@ def stock_shelf(models: Sequence[Location], corpus: Source | None, words: Source
     pretrained = [name for name in PRETRAINED if options.pretrained and name not in shelf.offers]
     shelf.coming = {name: starter.listing for name, starter in starters.items()}
     shelf.coming |= {name: PRETRAINED[name] for name in pretrained}
-    threading.Thread(target=_bring_the_rest, args=[shelf, starters, pretrained, options], daemon=True).start()
+    threading.Thread(target=_bring_what_can_be, args=[shelf, starters, pretrained, options], daemon=True).start()
     return shelf

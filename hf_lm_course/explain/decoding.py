@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
@@ -120,6 +122,8 @@ def beam_tree(
 
 def _quoted(argument: str) -> str:
     """Windows' command prompt knows only double quotes, which every shell reads alike around plain prose."""
+    if sys.platform == "win32":
+        return subprocess.list2cmdline([argument])
     quoted = shlex.quote(argument)
     return f'"{argument}"' if quoted != argument and PLAIN_PROSE.fullmatch(argument) else quoted
 

@@ -1,7 +1,7 @@
 """Sampling and searching with a compiled model. Each gives what its plain twin gives, which a test holds it to."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, TypeVar
 
@@ -61,9 +61,11 @@ def sample_texts(
     prompts: Sequence[list[int]],
     darts: Floats,
     options: DecodingOptions,
-    stops: Iterable[int],
+    stops: Sequence[int],
 ) -> list[list[int]]:
     """`darts` is (prompts, samples, most new tokens). A prompt is read once, and a finished text is dropped."""
+    if max(*map(max, prompts), *stops, 0) >= model.config.vocab_size:
+        raise IndexError("a token is beyond the model's vocabulary")  # the kernels check no index
     _, samples, most_tokens = darts.shape
     darts = darts.reshape(-1, most_tokens)
     compiled = CompiledModel(model, max(map(len, prompts)) + most_tokens)

@@ -22,6 +22,7 @@ from .rows import LANES, Intrinsic, repeated
 Floats = NDArray[np.float32]
 TILE_ROWS = 6  # with AVX2, their sums take 12 of the 16 registers
 TILE_PANELS = 4  # for a row alone, which needs several sums under way to keep the processor busy
+BLOCK_ROWS = 48  # which stay in the cache while all the panels go by
 PADDING = LANES * TILE_PANELS  # the outputs are padded to a multiple of this
 
 
@@ -92,7 +93,9 @@ def linear(layers: Linears, layer: int, x: Floats) -> Floats:
             for row in range(len(x)):
                 fill_tile(1, TILE_PANELS, y, x, panels, bias, row, panel)
         return y
-    for panel in range(len(panels)):
-        for row in range(0, len(x), TILE_ROWS):  # the last tile may overlap the one before
-            fill_tile(TILE_ROWS, 1, y, x, panels, bias, min(row, len(x) - TILE_ROWS), panel)
+    last_tile = len(x) - TILE_ROWS  # which may overlap the one before
+    for block in range(0, len(x), BLOCK_ROWS):
+        for panel in range(len(panels)):
+            for row in range(block, min(block + BLOCK_ROWS, len(x)), TILE_ROWS):
+                fill_tile(TILE_ROWS, 1, y, x, panels, bias, min(row, last_tile), panel)
     return y

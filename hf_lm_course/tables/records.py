@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..common.errors import UserError, first_line
+from ..common.notes import collecting_notes
 from ..language import Message
 from ..reading.text import extension, open_bytes, read_lines
 from .rows import Row
@@ -50,17 +51,23 @@ def _array_rows(path: Path, text: str) -> Iterator[Row]:
         yield _row(place, {"text": item} if isinstance(item, str) else item, expected)
 
 
+def is_an_array(path: Path, encoding: str | None) -> bool:
+    if extension(path) != ".json":
+        return False
+    with collecting_notes():  # those on its encoding come when it is read
+        return next(filter(None, map(str.strip, read_lines(path, encoding))), "").startswith("[")
+
+
 def json_rows(path: Path, encoding: str | None) -> Iterator[Row]:
     """Those of JSON Lines, or of a .json file that is one array."""
+    if is_an_array(path, encoding):
+        yield from _array_rows(path, "".join(read_lines(path, encoding)))
+        return
     expected = Message("JSON Lines holds one whole {...} object on each line.")
-    lines = read_lines(path, encoding)
-    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-    for index, (number, line) in enumerate(filled):
-        if index == 0 and extension(path) == ".json" and line.lstrip().startswith("["):
-            yield from _array_rows(path, line + "".join(lines))
-            return
-        place = Message("{path}, line {number}", path=path, number=number)
-        yield _row(place, _parsed(line, place, expected), expected)
+    for number, line in enumerate(read_lines(path, encoding), 1):
+        if line.strip():
+            place = Message("{path}, line {number}", path=path, number=number)
+            yield _row(place, _parsed(line, place, expected), expected)
 
 
 def parquet_rows(path: Path) -> Iterator[Row]:

@@ -154,3 +154,10 @@ def test_the_fingerprint_is_of_the_content_and_its_file_is_never_replaced():
 def test_a_local_corpus_does_not_import_datasets(corpus):
     program = "import sys, hf_lm_course.corpus as c; c.read_corpus(sys.argv[1]); print('datasets' in sys.modules)"
     assert run_python("-c", program, corpus).strip() == "False"
+
+
+def test_a_json_array_is_read_when_it_is_named_and_left_out_of_a_folder(tmp_path):
+    write(tmp_path, "roman.txt", "Le roi dort.")
+    array = write(tmp_path, "words.json", '\n[\n "le",\n "la"\n]')
+    assert list(read_corpus(array)) == ["le", "la"]
+    assert list(read_corpus(tmp_path)) == ["Le roi dort."]

@@ -154,7 +154,7 @@ def test_a_space_carries_its_starters_and_names_no_corpus_to_download(few_starte
 
 
 def test_a_space_trains_no_starter_that_needs_a_download(monkeypatch):
-    monkeypatch.setattr(stock, "_bring_the_rest", lambda *_: None)
+    monkeypatch.setattr(stock, "_bring_what_can_be", lambda *_: None)
     coming = stock.stock_shelf([], "corpus:french", None, DemoOptions(no_downloads=True)).coming
     assert all(name.startswith(("toy-", "course-", "after-")) for name in coming)
     assert len(coming) == 9

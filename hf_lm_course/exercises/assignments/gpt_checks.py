@@ -172,8 +172,8 @@ def try_part(Part: Function, sizes: dict, x: Tensor) -> Observations:
     yield "gradient", torch.autograd.grad(output.sum(), x)
     cache = DynamicCache()
     part(x[:, :-1], 0, allowed[:, :, :-1, :-1], cache)
-    yield "last token, with a cache", part(x[:, -1:], time - 1, allowed[:, :, -1:], cache)
     yield "tokens cached for the layers 0 and 1", [cache.get_seq_length(layer) for layer in range(2)]
+    yield "last token, with a cache", part(x[:, -1:], time - 1, allowed[:, :, -1:], cache)
     yield "cached keys", cache.layers[1].keys
 
 
