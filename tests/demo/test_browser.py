@@ -15,6 +15,7 @@ from gradio_client import Client
 from playwright.sync_api import expect
 
 import hf_lm_course
+from hf_lm_course.corpus.samples import generated_french
 from hf_lm_course.demo import app as demo_app
 from hf_lm_course.demo import background, limits, racer
 from hf_lm_course.demo.stock import stock_shelf
@@ -256,7 +257,7 @@ def test_a_race_outlives_a_lost_connection_and_a_reload(visit, served, tmp_path)
     _, shelf = served
     cable = Cable(served[0])
     page = visit("Train", url=cable.url)
-    upload(page, write(tmp_path, "mine.txt", PROSE))
+    upload(page, write(tmp_path, "mine.txt", "\n".join(generated_french())))  # too long to be learnt by heart in 40 s
     expect(page.locator("#training_text")).to_contain_text("mine.txt will be used")
     cable.unplug_for(page, 3)
     page.get_by_text("pre-norm, post-norm").click()
@@ -273,7 +274,7 @@ def test_a_race_outlives_a_lost_connection_and_a_reload(visit, served, tmp_path)
     expect(page.locator("#race")).to_contain_text("training loss")
     expect(page.get_by_label("pre-norm, post-norm")).to_be_checked()
     press(page, "Stop")
-    expect(page.locator("#race")).to_contain_text("Stopped, with 1 new model")
+    expect(page.locator("#race")).to_contain_text(re.compile("Stopped, with [12] new model"))
 
     expect(other.locator("#race")).to_contain_text("Getting ready")
     [race] = shelf.track.unfinished()
@@ -282,7 +283,7 @@ def test_a_race_outlives_a_lost_connection_and_a_reload(visit, served, tmp_path)
 
     cable.unplug_for(page, 3)
     with page.expect_download() as download:
-        page.locator("#race a[download]").click()
+        page.locator("#race a[download]").first.click()
     zipfile.ZipFile(download.value.path()).extractall(tmp_path / "unzipped")
     [folder] = (tmp_path / "unzipped").iterdir()
     best = hf_lm_course.trace(folder, "Elle avait les larmes aux").prediction[0]

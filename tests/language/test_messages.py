@@ -113,7 +113,7 @@ def test_every_message_has_its_french_and_both_fill_the_blanks_that_it_is_given(
         else:
             assert not re.search(r"\{\w", english), f"{place}: nothing fills its blank"
         assert "(s)" not in english + catalogue.get(english, ""), f"{place}: write {{count:word|words}}"
-        if re.search("[A-Za-z]", re.sub(r"\{.*?\}", "", english)):
+        if re.search("[A-Za-z]", re.sub(r"\{[^|}]*\}", "", english)):
             templates[english] = place
     lacking = {english: place for english, place in templates.items() if english not in catalogue}
     assert lacking == {}, "Add their French in hf_lm_course/language/french/."
