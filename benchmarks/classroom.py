@@ -130,7 +130,7 @@ try:
     config = wait_for_config()
     values = {component["id"]: component["props"].get("value") for component in config["components"]}
     routes = {route["api_name"]: route for route in config["dependencies"]}
-    panels = [component["props"].get("elem_id") for component in config["components"]]
+    panels = [component["props"].get("elem_id") for component in config["components"] if component["type"] == "html"]
     panels = [name for name in panels if name in routes and name != "race"]
     urllib.request.urlopen(url).close()
     assert ask(0, "tokens").answer

@@ -156,14 +156,14 @@ def test_nothing_private_goes_to_a_public_repository(hub, tmp_path):
     with pytest.raises(UserError, match="is public"):
         hf_lm_course.push(STORED / "ngram", "me/public")
     with pytest.raises(UserError, match="is public"):
-        hf_lm_course.make_space(out=tmp_path / "space", push="me/public")
+        hf_lm_course.make_space(out=tmp_path / "space", push="me/public", no_starters=True)
     assert hub.repos["me/public"] == {}
     assert hub.blobs == {}
 
 
 def test_a_repository_is_private_unless_public_is_asked_for(hub, cli, tmp_path):
     cli("push", STORED / "ngram", "me/model")
-    cli("space", "--out", tmp_path / "space", "--push", "me/space")
+    cli("space", "--no-starters", "--out", tmp_path / "space", "--push", "me/space")
     assert hub.is_private("me/model")
     assert hub.is_private("me/space")
     cli("push", STORED / "ngram", "me/open", "--public")
@@ -187,7 +187,7 @@ def test_a_space_that_is_not_ours_needs_overwrite(hub, tmp_path):
     hub.repos["me/space"] = {"README.md": b"mine", "app.py": b"print(1)"}
     hub.settings["me/space"] = {"visibility": "private"}
     with pytest.raises(UserError, match="--overwrite"):
-        hf_lm_course.make_space(out=tmp_path / "space", push="me/space")
+        hf_lm_course.make_space(out=tmp_path / "space", push="me/space", no_starters=True)
     assert hub.repos["me/space"]["app.py"] == b"print(1)"
 
 
@@ -215,8 +215,8 @@ def test_a_refusal_gives_the_servers_reason_and_can_be_tried_again(hub):
 def test_a_free_account_is_told_why_its_space_was_refused_and_what_works(hub, tmp_path):
     hub.has_paid_plan = False
     with pytest.raises(UserError, match=f"402.*{NEEDS_A_PLAN}.*--zero-gpu"):
-        hf_lm_course.make_space(out=tmp_path / "space", push="me/space")
-    hf_lm_course.make_space(out=tmp_path / "space", push="me/space", zero_gpu=True, overwrite=True)
+        hf_lm_course.make_space(out=tmp_path / "space", push="me/space", no_starters=True)
+    hf_lm_course.make_space(out=tmp_path / "space", push="me/space", zero_gpu=True, overwrite=True, no_starters=True)
     assert "app.py" in hub.repos["me/space"]
 
 
@@ -229,7 +229,7 @@ def test_an_older_folder_is_published_with_todays_code_and_left_as_it_is(hub, tm
     before = contents(folder)
 
     hf_lm_course.push(folder, "me/model", trust_remote_code=True)
-    hf_lm_course.make_space(folder, out=tmp_path / "space", push="me/space")
+    hf_lm_course.make_space(folder, out=tmp_path / "space", push="me/space", no_starters=True)
     todays_code = (ROOT / "hf_lm_course" / "models" / "causal.py").read_bytes()
     assert hub.repos["me/model"]["causal.py"] == todays_code
     assert hub.repos["me/space"]["models/old/causal.py"] == todays_code
@@ -242,27 +242,28 @@ def test_a_users_part_is_published_only_with_trust(hub, with_own_part, tmp_path)
     with pytest.raises(UserError, match="--trust-remote-code"):
         hf_lm_course.push(with_own_part, "me/model")
     with pytest.raises(UserError, match="--trust-remote-code"):
-        hf_lm_course.make_space(with_own_part, out=tmp_path / "space")
+        hf_lm_course.make_space(with_own_part, out=tmp_path / "space", no_starters=True)
 
     hf_lm_course.push(with_own_part, "me/model", trust_remote_code=True)
     assert b"def unit_length" in hub.repos["me/model"]["user_norm.py"]
     hf_lm_course.push(STORED / "causal", "me/model")
     assert "user_norm.py" not in hub.repos["me/model"]
 
-    hf_lm_course.make_space(with_own_part, out=tmp_path / "space", trust_remote_code=True)
+    hf_lm_course.make_space(with_own_part, out=tmp_path / "space", trust_remote_code=True, no_starters=True)
     assert json.loads((tmp_path / "space" / "space.json").read_bytes())["trust_remote_code"]
     assert (tmp_path / "space" / "models" / "own" / "user_norm.py").exists()
 
 
 def test_a_space_loses_the_models_and_modules_that_it_no_longer_has(hub, corpus, tmp_path):
     out = tmp_path / "space"
-    hf_lm_course.make_space(STORED / "rnn", out=out, words=corpus, push="me/space")
+    hf_lm_course.make_space(STORED / "rnn", out=out, words=corpus, push="me/space", no_starters=True)
     hub.repos["me/space"] |= {"hf_lm_course/gone.py": b"", "logo.png": b""}
-    hf_lm_course.make_space(STORED / "ngram", out=out, push="me/space", overwrite=True)
+    hf_lm_course.make_space(STORED / "ngram", out=out, push="me/space", overwrite=True, no_starters=True)
 
     files = hub.repos["me/space"]
     assert json.loads(files["space.json"])["models"] == ["models/ngram"]
     assert "logo.png" in files
+    assert hub.commits >= 2 * len(files) // 100
     assert not [name for name in files if re.search(r"^models/rnn|words\.txt|gone|^\.", name)]
     assert not (out / "models" / "rnn" / "config.json").exists()
 
@@ -274,7 +275,7 @@ def test_a_space_replaces_neither_its_model_nor_a_users_file(tmp_path):
     before = contents(tmp_path)
     for out in (model, tmp_path, tmp_path / "mine"):
         with pytest.raises(UserError):
-            hf_lm_course.make_space(model, out=out, overwrite=True)
+            hf_lm_course.make_space(model, out=out, overwrite=True, no_starters=True)
     assert contents(tmp_path) == before
 
 

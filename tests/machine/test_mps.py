@@ -50,6 +50,7 @@ def test_the_recorder_finds_a_missing_kernel_and_float64_unless_they_are_on_the_
     assert record.missing.keys() == {"mode", "float64", "numpy() without cpu()"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("family", "settings"), TRAININGS)
 def test_training(missing_on_mps, tmp_path, family, settings):
     corpus = write(tmp_path, "text.txt", "\n".join(SENTENCES[:40]))

@@ -36,7 +36,7 @@ COMMANDS = {
     "correct": ("correct in/ngram --file in/valid.txt --words in/texts", "out.txt"),
     "rescore": ("rescore in/ngram in/lists.csv", "out.csv"),
     "plot": ("vectors plot in/word2vec roi reine renard", "out.png"),
-    "space": ("space in/ngram --words in/corpus.txt", "out"),
+    "space": ("space in/ngram --no-starters --words in/corpus.txt", "out"),
 }
 DISK_CALLS = ("replace", "rename", "unlink", "rmdir", "fsync")
 
