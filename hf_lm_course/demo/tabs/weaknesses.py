@@ -40,10 +40,12 @@ def post_training(visit: Visit, prompt: str, base_name: str, tuned_name: str) ->
     before, after = (_next_token_probabilities(loaded, prompt) for loaded in stages.values())
     tokens = dict.fromkeys([*before][:TOKENS_SHOWN] + [*after][:TOKENS_SHOWN])
     rows = [(draw.visible(token), before.get(token, 0), after.get(token, 0)) for token in tokens]
-    key = draw.key(dict(zip(stages, draw.COLOURS, strict=False)))
+    opening = draw.paragraph(f"{prompt} …", "prose-text") + draw.key(dict(zip(stages, draw.COLOURS, strict=False)))
     bars = draw.bars(rows, columns=[say("next token"), say("probability")])
     return (
-        key + bars + draw.side_by_side(draw.heading(name) + _samples(loaded, prompt) for name, loaded in stages.items())
+        opening
+        + bars
+        + draw.side_by_side(draw.heading(name) + _samples(loaded, prompt) for name, loaded in stages.items())
     )
 
 
