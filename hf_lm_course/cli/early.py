@@ -11,7 +11,7 @@ from ..common.locations import is_packaged, refuse_a_missing_folder
 from ..machine.launch import process_count
 from ..storage.outputs import advice_to_resume, check_output_file, claim_folder, refuse_earlier_work
 from ..storage.ownership import COMPARISON_RECORD, RUN_RECORD
-from . import compare, convert, course, finetune, mix, publish, tokenizer, train
+from . import compare, convert, correct, course, finetune, mix, publish, tokenizer, train
 
 RECORDS = {train.train: RUN_RECORD, finetune.finetune: RUN_RECORD, compare.compare: COMPARISON_RECORD}
 WRITE_A_FOLDER = {*RECORDS, mix.mix, convert.import_model, tokenizer.train, course.course, publish.space}
@@ -45,10 +45,13 @@ def refuse_early(command: Callable[..., object], arguments: Mapping[str, Any]) -
             from ..corpus.sources import require_present
 
             require_present(path)
-    model = arguments.get("model") or arguments.get("from_")
-    if isinstance(model, str) and not Path(model).exists():
+    model: Any = arguments.get("model") or arguments.get("from_")
+    is_one_model = isinstance(model, str) and "," not in model  # a list is for its command to split
+    if is_one_model and not Path(model).exists():
         refuse_a_missing_folder(model)
 
+    if command is correct.correct:  # it may correct its file in place
+        inputs = [path for path in inputs if path != arguments.get("file")]
     out = arguments.get("out")
     options = arguments.get("options")
     may_exist = any(arguments.get(flag) or getattr(options, flag, False) for flag in ("overwrite", "resume"))
