@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, Union
 
 from ..common.errors import UserError
 from ..common.json_values import Json
-from ..common.locations import public_name
+from ..common.locations import model_names, public_name
 from ..common.notes import warn
 from ..common.results import ResultList
 from ..inference.loading import LanguageModel, ModelSource, load_model
@@ -135,8 +135,8 @@ def _note_spare_spaces(
 
 
 def model_list(model: Models) -> Sequence[ModelSource]:
-    if isinstance(model, str) and "," in model and not os.path.exists(model):
-        return [name.strip() for name in model.split(",") if name.strip()]
+    if isinstance(model, str):
+        return model_names(model)
     return model if isinstance(model, list) else [model]
 
 

@@ -119,7 +119,7 @@ def _run(arguments: list[str]) -> None:
     command, bound, _ = app.parse_args(arguments)
     if "plugin" in bound.signature.parameters:  # the course needs the files themselves, and not only their effects
         bound.arguments["plugin"] = plugins
-    refuse_early(command, bound.arguments)
+    refuse_early(bound)
     threads = None
     for value in bound.arguments.values():
         if isinstance(value, LoadOptions):

@@ -12,6 +12,7 @@ from ..common.errors import UserError
 from ..common.notes import warn
 from ..common.terminal import printable
 from ..options import DecodingOptions
+from .early import READS_TEXT
 from .shared import Flat, Json, Model, given, print_json
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def chat(
     *,
     system: Annotated[str | None, Parameter(help="A system message.")] = None,
     knowledge: Annotated[
-        list[Path] | None, Parameter(help="A corpus to search. The passages found go before each question.")
+        list[Path] | None, READS_TEXT, Parameter(help="A corpus to search. The passages found go before each question.")
     ] = None,
     options: Annotated[DecodingOptions | None, Flat] = None,
     json: Json = False,

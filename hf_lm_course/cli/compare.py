@@ -6,6 +6,7 @@ import hf_lm_course
 
 from ..common.terminal import printable
 from ..options import CompareOptions
+from .early import READS_TEXT, WRITES_A_COMPARISON
 from .shared import Corpora, Flat, Json, Out, Target, TestTarget, Valid, ValidTarget, given, print_json, print_table
 
 
@@ -13,9 +14,11 @@ def compare(
     corpus: Corpora,
     /,
     *,
-    out: Out,
+    out: Annotated[Out, WRITES_A_COMPARISON],
     valid: Valid = None,
-    test: Annotated[str | None, Parameter(help="The text to rank on; by default the validation text.")] = None,
+    test: Annotated[
+        str | None, READS_TEXT, Parameter(help="The text to rank on; by default the validation text.")
+    ] = None,
     target: Target = None,
     valid_target: ValidTarget = None,
     test_target: TestTarget = None,

@@ -1,20 +1,23 @@
-from typing import Annotated
+from typing import Annotated, get_args
 
 from cyclopts import Parameter
 
 import hf_lm_course
 
 from ..options import ExportFormat, ImportFormat
+from ..options.formats import FileFormat
+from .early import WRITES_A_FOLDER, Writes
 from .shared import Encoding, Json, Model, Out, Overwrite, print_json
 
 Trust = Annotated[bool, Parameter(help="Run the code that comes with the model.")]
+WRITES_AN_EXPORT = Writes(is_folder=lambda arguments: arguments["format"] not in get_args(FileFormat))
 
 
 def import_model(
-    source: Annotated[str, Parameter(help="An ARPA or vector file, or a GPT-2, BERT or Llama folder or Hub id.")],
+    source: Annotated[str, Parameter(help="An ARPA or vector file, or a GPT-2, BERT, Llama or T5 folder or Hub id.")],
     /,
     *,
-    out: Out,
+    out: Annotated[Out, WRITES_A_FOLDER],
     format: Annotated[ImportFormat | None, Parameter(help="For a file whose extension does not tell.")] = None,
     encoding: Encoding = None,
     overwrite: Overwrite = False,
@@ -36,7 +39,7 @@ def export_model(
     /,
     *,
     format: Annotated[ExportFormat, Parameter(help="The first four are files. stock picks the architecture.")],
-    out: Out,
+    out: Annotated[Out, WRITES_AN_EXPORT],
     overwrite: Overwrite = False,
     trust_remote_code: Trust = False,
     json: Json = False,

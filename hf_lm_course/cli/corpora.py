@@ -7,6 +7,7 @@ from cyclopts import Parameter
 import hf_lm_course
 
 from ..common.errors import UserError
+from .early import READS_TEXT, WRITES_A_FILE
 from .shared import Json, print_json, print_table
 
 
@@ -16,8 +17,12 @@ def corpora(
     ] = None,
     /,
     *,
-    pack: Annotated[Path | None, Parameter(help="Write them, or all the corpora, in one zip file for a class.")] = None,
-    unpack: Annotated[Path | None, Parameter(help="Take the corpora from such a file, with no download.")] = None,
+    pack: Annotated[
+        Path | None, WRITES_A_FILE, Parameter(help="Write them, or all the corpora, in one zip file for a class.")
+    ] = None,
+    unpack: Annotated[
+        Path | None, READS_TEXT, Parameter(help="Take the corpora from such a file, with no download.")
+    ] = None,
     overwrite: Annotated[bool, Parameter(help="Replace the file of --pack.")] = False,
     json: Json = False,
 ) -> None:

@@ -11,6 +11,7 @@ from ..options import CorrectOptions
 from ..reading.text import read_verbatim
 from ..storage.outputs import output_file
 from ..storage.writing import writing
+from .early import READS_TEXT, READS_UNGUARDED_TEXT, WRITES_A_FILE
 from .shared import Flat, Json, Model, Overwrite, given, print_json, print_table
 
 
@@ -20,12 +21,16 @@ def correct(
     /,
     *,
     words: Annotated[
-        list[Path] | None, Parameter(help="A corpus whose words add to the French dictionary, or of another language.")
+        list[Path] | None,
+        READS_TEXT,
+        Parameter(help="A corpus whose words add to the French dictionary, or of another language."),
     ] = None,
-    file: Annotated[Path | None, Parameter(help="A file to correct, in place of TEXT.")] = None,
+    file: Annotated[Path | None, READS_UNGUARDED_TEXT, Parameter(help="A file to correct, in place of TEXT.")] = None,
     file_encoding: Annotated[str | None, Parameter(help="That file's encoding, if it is not --encoding.")] = None,
     out: Annotated[
-        Path | None, Parameter(help="Write the corrected text here. With --overwrite, it may be --file itself.")
+        Path | None,
+        WRITES_A_FILE,
+        Parameter(help="Write the corrected text here. With --overwrite, it may be --file itself."),
     ] = None,
     overwrite: Overwrite = False,
     options: Annotated[CorrectOptions | None, Flat] = None,

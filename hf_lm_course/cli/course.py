@@ -5,12 +5,13 @@ from cyclopts import Parameter
 import hf_lm_course
 
 from ..language import Language
+from .early import WRITES_A_FOLDER
 from .shared import Json, Out, Overwrite, Plugins, print_json
 
 
 def course(
     *,
-    out: Out,
+    out: Annotated[Out, WRITES_A_FOLDER],
     language: Annotated[Language, Parameter(help="English or French.")] = "en",
     solutions: Annotated[bool, Parameter(help="Fill in the exercises and the answers, for the teacher.")] = False,
     install_from: Annotated[

@@ -12,6 +12,7 @@ from ..common.terminal import printable
 from ..options import DecodingOptions, LoadOptions
 from ..storage.outputs import output_file
 from ..storage.writing import write_text
+from .early import WRITES_A_FILE
 from .shared import Flat, Json, Model, Overwrite, given, print_facts, print_json, print_shaded, print_table
 
 if TYPE_CHECKING:
@@ -99,7 +100,7 @@ def attention(
     target: Annotated[str | None, Parameter(help="For an encoder-decoder; by default its own translation.")] = None,
     layer: int | None = None,
     head: int | None = None,
-    out: Annotated[Path | None, Parameter(help="Draw it in this .svg file.")] = None,
+    out: Annotated[Path | None, WRITES_A_FILE, Parameter(help="Draw it in this .svg file.")] = None,
     overwrite: Overwrite = False,
     options: Loading = None,
     json: Json = False,
@@ -188,7 +189,7 @@ def influence(model: Model, prompt: Prompt, /, *, options: Loading = None, json:
 
 @app.command
 def fill(model: Model, text: str, /, *, count: int = 5, options: Loading = None, json: Json = False) -> None:
-    """Guesses for the [MASK] in a text, by a masked model or through T5's sentinels."""
+    """Guesses for the [MASK] in a text, by a masked model, a causal one, or through T5's sentinels."""
     found = hf_lm_course.fill_mask(model, text, count=count, **given(options))
     if json:
         print_json(found)

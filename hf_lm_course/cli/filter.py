@@ -6,12 +6,13 @@ import hf_lm_course
 
 from ..common.terminal import print_data
 from ..options import FilterOptions
+from .early import READS_TEXT
 from .shared import Flat, Model, given
 
 
 def filter_lines(
     model: Model,
-    file: Annotated[str, Parameter(help="A text file; - is standard input.", allow_leading_hyphen=True)],
+    file: Annotated[str, READS_TEXT, Parameter(help="A text file; - is standard input.", allow_leading_hyphen=True)],
     /,
     *,
     max_bits_per_byte: Annotated[float, Parameter(help="A line that costs more is dropped.")],

@@ -7,23 +7,30 @@ import hf_lm_course
 
 from ..machine.launch import is_first_process
 from ..options import FinetuneOptions, FinetuneTask
+from .early import READS_TEXT, WRITES_A_RUN
 from .shared import Flat, Json, Model, Out, TestTarget, ValidTarget, given, print_facts, print_json
 
 
 def finetune(
     model: Model,
     data: Annotated[
-        Path, Parameter(help="CoNLL-U to tag; else a table of labelled texts, pairs, messages, preferences or prompts.")
+        Path,
+        READS_TEXT,
+        Parameter(help="CoNLL-U to tag; else a table of labelled texts, pairs, messages, preferences or prompts."),
     ],
     /,
     *,
     task: Annotated[FinetuneTask, Parameter(help="What to learn.")],
-    out: Out,
+    out: Annotated[Out, WRITES_A_RUN],
     valid: Annotated[
-        str | None, Parameter(help="Validation examples, or none. By default a tenth is held out.")
+        str | None, READS_TEXT, Parameter(help="Validation examples, or none. By default a tenth is held out.")
     ] = None,
-    test: Annotated[Path | None, Parameter(help="The examples to measure on; by default the validation ones.")] = None,
-    target: Annotated[Path | None, Parameter(help="To complete, from two line-aligned files: the targets.")] = None,
+    test: Annotated[
+        Path | None, READS_TEXT, Parameter(help="The examples to measure on; by default the validation ones.")
+    ] = None,
+    target: Annotated[
+        Path | None, READS_TEXT, Parameter(help="To complete, from two line-aligned files: the targets.")
+    ] = None,
     valid_target: ValidTarget = None,
     test_target: TestTarget = None,
     reward: Annotated[

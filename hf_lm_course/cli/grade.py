@@ -5,16 +5,21 @@ from cyclopts import Parameter
 
 import hf_lm_course
 
+from .early import READS_UNGUARDED_TEXT, WRITES_A_FILE
 from .shared import Json, Overwrite, Plugins, print_json, print_table
 
 
 def grade(
-    folder: Annotated[Path, Parameter(help="Moodle's archive, or a folder of notebooks or of students' folders.")],
+    folder: Annotated[
+        Path,
+        READS_UNGUARDED_TEXT,
+        Parameter(help="Moodle's archive, or a folder of notebooks or of students' folders."),
+    ],
     /,
     *,
-    out: Annotated[Path, Parameter(help="The marks: .xlsx has a row for each student, .csv for each notebook.")] = Path(
-        "marks.csv"
-    ),
+    out: Annotated[
+        Path, WRITES_A_FILE, Parameter(help="The marks: .xlsx has a row for each student, .csv for each notebook.")
+    ] = Path("marks.csv"),
     timeout: Annotated[float, Parameter(help="The seconds that each notebook may take.")] = 120,
     plugin: Plugins = (),
     overwrite: Overwrite = False,

@@ -7,16 +7,21 @@ import hf_lm_course
 
 from ..options import CorpusOptions
 from ..reading.text import read_lines
+from .early import READS_TEXT
 from .shared import Flat, Json, given, print_facts, print_json
 
 
 def overlap(
-    corpus: Annotated[Path, Parameter(help="A file, a folder, a Hub dataset, or a name such as corpus:french.")],
+    corpus: Annotated[
+        Path, READS_TEXT, Parameter(help="A file, a folder, a Hub dataset, or a name such as corpus:french.")
+    ],
     texts: Annotated[list[str] | None, Parameter(help="The texts. Put -- before one that starts with a dash.")] = None,
     /,
     *,
     file: Annotated[
-        Path | None, Parameter(help="One more text: the whole of a file; - is a pipe.", allow_leading_hyphen=True)
+        Path | None,
+        READS_TEXT,
+        Parameter(help="One more text: the whole of a file; - is a pipe.", allow_leading_hyphen=True),
     ] = None,
     options: Annotated[CorpusOptions | None, Flat] = None,
     json: Json = False,

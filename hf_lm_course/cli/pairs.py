@@ -6,13 +6,16 @@ from cyclopts import Parameter
 import hf_lm_course
 
 from ..options import PairsOptions
+from .early import READS_TEXT
 from .shared import Flat, Json, Model, given, print_facts, print_json, print_table
 
 
 def pairs(
     model: Model,
     files: Annotated[
-        list[Path], Parameter(help="BLiMP or CLAMS files, tables with the columns good and bad, or folders.")
+        list[Path],
+        READS_TEXT,
+        Parameter(help="BLiMP or CLAMS files, tables with the columns good and bad, or folders."),
     ],
     /,
     *,

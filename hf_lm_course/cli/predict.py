@@ -13,6 +13,7 @@ from ..storage.outputs import output_file
 from ..storage.writing import writing
 from ..tables import check_table_name, stimuli_of
 from ..tables.beside import TableBeside
+from .early import READS_TEXT, WRITES_A_FILE
 from .shared import Flat, Json, Model, Overwrite, given, print_json, print_table
 
 if TYPE_CHECKING:
@@ -26,9 +27,13 @@ def predict(
     texts: Annotated[list[str] | None, Parameter(help="The texts to classify or to tag.")] = None,
     /,
     *,
-    file: Annotated[Path | None, Parameter(help="A table, a CoNLL-U file, or a file with a text on each line.")] = None,
+    file: Annotated[
+        Path | None, READS_TEXT, Parameter(help="A table, a CoNLL-U file, or a file with a text on each line.")
+    ] = None,
     out: Annotated[
-        Path | None, Parameter(help="Write a CSV, TSV or Excel table with the columns of --file, or tags as .conllu.")
+        Path | None,
+        WRITES_A_FILE,
+        Parameter(help="Write a CSV, TSV or Excel table with the columns of --file, or tags as .conllu."),
     ] = None,
     overwrite: Overwrite = False,
     options: Annotated[PredictOptions | None, Flat] = None,

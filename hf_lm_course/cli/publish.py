@@ -8,17 +8,20 @@ from cyclopts import Parameter
 import hf_lm_course
 
 from ..options import DemoOptions
+from .early import READS_A_MODEL, READS_TEXT, WRITES_A_FOLDER
 from .shared import Flat, Json, Out, Overwrite, Private, Public, given, print_json
 
-Models = Annotated[list[str] | None, Parameter(help="Folders or Hub ids, to offer beside the starter models.")]
+Models = Annotated[
+    list[str] | None, READS_A_MODEL, Parameter(help="Folders or Hub ids, to offer beside the starter models.")
+]
 Words = Annotated[
-    list[Path] | None, Parameter(help="The corpus from which correction takes its words, if not --corpus.")
+    list[Path] | None, READS_TEXT, Parameter(help="The corpus from which correction takes its words, if not --corpus.")
 ]
 Trust = Annotated[bool, Parameter(help="Run the code that comes with a model, such as a part that you wrote.")]
 
 
 def push(
-    model: Annotated[Path, Parameter(help="A model's folder.")],
+    model: Annotated[Path, READS_A_MODEL, Parameter(help="A model's folder.")],
     repo: Annotated[str, Parameter(help="The repository, as owner/name.")],
     /,
     *,
@@ -42,7 +45,9 @@ def demo(
     models: Models = None,
     /,
     *,
-    corpus: Annotated[list[Path] | None, Parameter(help="Train more starter models on this text, once.")] = None,
+    corpus: Annotated[
+        list[Path] | None, READS_TEXT, Parameter(help="Train more starter models on this text, once.")
+    ] = None,
     words: Words = None,
     port: Annotated[int | None, Parameter(help="By default 7860, or the next that is free.")] = None,
     options: Annotated[DemoOptions | None, Flat] = None,
@@ -55,9 +60,11 @@ def space(
     models: Models = None,
     /,
     *,
-    out: Out,
+    out: Annotated[Out, WRITES_A_FOLDER],
     corpus: Annotated[
-        str | None, Parameter(help="A corpus: name or a Hub dataset, on which to train more starter models.")
+        str | None,
+        READS_TEXT,
+        Parameter(help="A corpus: name or a Hub dataset, on which to train more starter models."),
     ] = None,
     pretrained: Annotated[
         bool, Parameter(help="Offer SmolLM2, T5 and a multilingual BERT, from the Hub.", negative="--no-pretrained")

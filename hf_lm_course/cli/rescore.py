@@ -8,18 +8,21 @@ import hf_lm_course
 from ..options import RescoreOptions
 from ..storage.outputs import output_file
 from ..tables import check_table_name, write_table
+from .early import READS_TEXT, WRITES_A_FILE
 from .shared import Flat, Json, Model, Overwrite, given, print_facts, print_json, print_table
 
 
 def rescore(
     model: Model,
     file: Annotated[
-        Path, Parameter(help="A table with the columns id and hypothesis, and perhaps score and reference.")
+        Path, READS_TEXT, Parameter(help="A table with the columns id and hypothesis, and perhaps score and reference.")
     ],
     /,
     *,
-    valid: Annotated[Path | None, Parameter(help="Lists with references, on which to tune the weights.")] = None,
-    out: Annotated[Path | None, Parameter(help="Write the chosen hypotheses as a table.")] = None,
+    valid: Annotated[
+        Path | None, READS_TEXT, Parameter(help="Lists with references, on which to tune the weights.")
+    ] = None,
+    out: Annotated[Path | None, WRITES_A_FILE, Parameter(help="Write the chosen hypotheses as a table.")] = None,
     overwrite: Overwrite = False,
     options: Annotated[RescoreOptions | None, Flat] = None,
     json: Json = False,

@@ -11,6 +11,7 @@ from ..language import say
 from ..options import ScoreOptions, parse
 from ..storage.outputs import output_file
 from ..tables import check_table_name, read_stimuli, stimuli_of
+from .early import READS_MODELS, READS_TEXT, WRITES_A_FILE
 from .shared import Encoding, Flat, Json, Overwrite, given, print_json, print_styled, print_table
 
 if TYPE_CHECKING:
@@ -20,18 +21,22 @@ REDDEST_BITS = 20
 
 
 def score(
-    model: Annotated[str, Parameter(help="A model's folder or Hub id; or several, parted by commas.")],
+    model: Annotated[str, READS_MODELS, Parameter(help="A model's folder or Hub id; or several, parted by commas.")],
     texts: Annotated[
         list[str] | None, Parameter(help="The texts to score. Put -- before one that starts with a dash.")
     ] = None,
     /,
     *,
-    file: Annotated[Path | None, Parameter(help="More texts: a table, or a file with one on each line.")] = None,
+    file: Annotated[
+        Path | None, READS_TEXT, Parameter(help="More texts: a table, or a file with one on each line.")
+    ] = None,
     column: Annotated[str, Parameter(help="The column of texts, if --file is a table.")] = "text",
     context_column: Annotated[str | None, Parameter(help="The column of what comes before each text.")] = None,
     by: Annotated[Literal["sentence", "word", "token"], Parameter(help="What to give the surprisal of.")] = "word",
     out: Annotated[
-        Path | None, Parameter(help="Write a CSV, TSV or Excel table, which keeps the columns of --file.")
+        Path | None,
+        WRITES_A_FILE,
+        Parameter(help="Write a CSV, TSV or Excel table, which keeps the columns of --file."),
     ] = None,
     encoding: Encoding = None,
     overwrite: Overwrite = False,

@@ -7,6 +7,7 @@ import hf_lm_course
 
 from ..common.terminal import printable
 from ..options import SearchOptions
+from .early import READS_A_MODEL, READS_TEXT
 from .shared import Flat, Json, given, print_json
 
 
@@ -14,8 +15,10 @@ def search(
     query: Annotated[str, Parameter(help="A question, or some words.")],
     /,
     *,
-    corpus: Annotated[list[Path], Parameter(help="The files, folders or named corpus to search.")],
-    model: Annotated[str | None, Parameter(help="Compare this model's vectors. By default words are matched.")] = None,
+    corpus: Annotated[list[Path], READS_TEXT, Parameter(help="The files, folders or named corpus to search.")],
+    model: Annotated[
+        str | None, READS_A_MODEL, Parameter(help="Compare this model's vectors. By default words are matched.")
+    ] = None,
     options: Annotated[SearchOptions | None, Flat] = None,
     json: Json = False,
 ) -> None:

@@ -9,17 +9,24 @@ from cyclopts import Parameter
 from ..common.json_values import to_json
 from ..common.terminal import cell, printable
 from ..drawing.draw import Formatted
+from .early import READS_A_MODEL, READS_TEXT
 
 Flat = Parameter(name="*")  # a dataclass whose fields become flags
-Model = Annotated[str, Parameter(help="A model's folder, a Hub id, or model:french.")]
+Model = Annotated[str, READS_A_MODEL, Parameter(help="A model's folder, a Hub id, or model:french.")]
 Corpora = Annotated[
-    list[Path], Parameter(help="Files, folders, a Hub dataset, or a name that hf-lm corpora lists: corpus:french.")
+    list[Path],
+    READS_TEXT,
+    Parameter(help="Files, folders, a Hub dataset, or a name that hf-lm corpora lists: corpus:french."),
 ]
 Out = Annotated[Path, Parameter(help="Where to write.")]
-Valid = Annotated[str | None, Parameter(help="Validation text, or none. By default a few blocks are held out.")]
-Target = Annotated[list[Path] | None, Parameter(help="For pairs in two line-aligned files: the file of the targets.")]
-ValidTarget = Annotated[Path | None, Parameter(help="The targets of --valid, line by line.")]
-TestTarget = Annotated[Path | None, Parameter(help="The targets of --test, line by line.")]
+Valid = Annotated[
+    str | None, READS_TEXT, Parameter(help="Validation text, or none. By default a few blocks are held out.")
+]
+Target = Annotated[
+    list[Path] | None, READS_TEXT, Parameter(help="For pairs in two line-aligned files: the file of the targets.")
+]
+ValidTarget = Annotated[Path | None, READS_TEXT, Parameter(help="The targets of --valid, line by line.")]
+TestTarget = Annotated[Path | None, READS_TEXT, Parameter(help="The targets of --test, line by line.")]
 Json = Annotated[bool, Parameter(help="Print the result as one JSON value.")]
 Plugins = Annotated[tuple[Path, ...], Parameter(help="A Python file of your own exercises.", negative=())]
 Overwrite = Annotated[bool, Parameter(help="Replace what is already there.")]

@@ -7,6 +7,7 @@ import hf_lm_course
 
 from ..common.terminal import printable
 from ..options import TokenizerOptions
+from .early import WRITES_A_FOLDER
 from .shared import Corpora, Flat, Json, Model, Out, Overwrite, given, print_json, print_styled, print_table
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def train(
     corpus: Corpora,
     /,
     *,
-    out: Out,
+    out: Annotated[Out, WRITES_A_FOLDER],
     options: Annotated[TokenizerOptions | None, Flat] = None,
     overwrite: Overwrite = False,
     trust_remote_code: Trust = False,

@@ -6,6 +6,7 @@ import hf_lm_course
 
 from ..machine.launch import is_first_process
 from ..options import TrainOptions
+from .early import READS_A_MODEL, WRITES_A_RUN
 from .evaluate import print_evaluation
 from .shared import Corpora, Flat, Json, Out, Target, Valid, ValidTarget, given, print_facts, print_json
 
@@ -14,11 +15,13 @@ def train(
     corpus: Corpora,
     /,
     *,
-    out: Out,
+    out: Annotated[Out, WRITES_A_RUN],
     valid: Valid = None,
     target: Target = None,
     valid_target: ValidTarget = None,
-    from_: Annotated[str | None, Parameter(name="--from", help="A model whose pretraining goes on.")] = None,
+    from_: Annotated[
+        str | None, READS_A_MODEL, Parameter(name="--from", help="A model whose pretraining goes on.")
+    ] = None,
     options: Annotated[TrainOptions | None, Flat] = None,
     json: Json = False,
 ) -> None:

@@ -13,6 +13,7 @@ from ..options import TranslateOptions
 from ..reading.text import STANDARD_INPUT, read_lines
 from ..storage.outputs import output_file
 from ..storage.writing import writing
+from .early import READS_TEXT, WRITES_A_FILE
 from .shared import Flat, Json, Model, Overwrite, given, print_json
 
 if TYPE_CHECKING:
@@ -28,12 +29,15 @@ def translate(
     *,
     file: Annotated[
         Path | None,
+        READS_TEXT,
         Parameter(help="A file with a text on each line, or a table; - is standard input.", allow_leading_hyphen=True),
     ] = None,
     reference: Annotated[
-        Path | None, Parameter(help="The right translations, line by line or in a table, for BLEU and chrF.")
+        Path | None,
+        READS_TEXT,
+        Parameter(help="The right translations, line by line or in a table, for BLEU and chrF."),
     ] = None,
-    out: Annotated[Path | None, Parameter(help="Write the translations here.")] = None,
+    out: Annotated[Path | None, WRITES_A_FILE, Parameter(help="Write the translations here.")] = None,
     overwrite: Overwrite = False,
     options: Annotated[TranslateOptions | None, Flat] = None,
     json: Json = False,

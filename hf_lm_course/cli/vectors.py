@@ -8,6 +8,7 @@ import hf_lm_course
 
 from ..options import LoadOptions
 from ..storage.outputs import output_file
+from .early import READS_TEXT, WRITES_A_FILE
 from .shared import Encoding, Flat, Json, Model, Out, Overwrite, given, print_facts, print_json, print_table
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def odd_one_out(model: Model, words: list[str], /, *, options: Loading = None, j
 @app.command
 def analogies(
     model: Model,
-    file: Annotated[Path, Parameter(help="Lines of four words: a is to b as c is to d.")],
+    file: Annotated[Path, READS_TEXT, Parameter(help="Lines of four words: a is to b as c is to d.")],
     /,
     *,
     top: Annotated[int, Parameter(help="Use only this many of the most frequent words.")] = 30_000,
@@ -86,7 +87,7 @@ def analogies(
 @app.command
 def ratings(
     model: Model,
-    file: Annotated[Path, Parameter(help="A table of two words and a rating, such as WordSim-353.")],
+    file: Annotated[Path, READS_TEXT, Parameter(help="A table of two words and a rating, such as WordSim-353.")],
     /,
     *,
     word1_column: Annotated[str | None, Parameter(name="--word1-column", help="The column of first words.")] = None,
@@ -114,7 +115,7 @@ def plot(
     words: Annotated[list[str] | None, Parameter(help="By default, the first hundred.")] = None,
     /,
     *,
-    out: Out,
+    out: Annotated[Out, WRITES_A_FILE],
     overwrite: Overwrite = False,
     options: Loading = None,
     json: Json = False,

@@ -34,6 +34,13 @@ def refuse_a_missing_folder(name: str) -> None:
         raise UserError("{name} is not a folder that holds a model.{hint}", name=name, hint=hint)
 
 
+def model_names(text: str) -> list[str]:
+    """Commas part several models, unless the whole text is a folder's name."""
+    if os.path.exists(text):
+        return [text]
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
 def public_name(location: Location) -> str:
     """A Hub id as it is, and a local path without its folders, which are nobody else's business."""
     return Path(location).resolve().name if Path(location).exists() else os.fspath(location)

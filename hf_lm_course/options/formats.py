@@ -3,4 +3,5 @@
 from typing import Literal
 
 ImportFormat = Literal["arpa", "word2vec", "word2vec-binary"]
-ExportFormat = Literal["arpa", "word2vec", "word2vec-binary", "gguf", "stock", "llama", "gpt2", "bert", "t5"]
+FileFormat = Literal[ImportFormat, "gguf"]  # the others are folders
+ExportFormat = Literal[FileFormat, "stock", "llama", "gpt2", "bert", "t5"]
