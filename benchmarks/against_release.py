@@ -1,7 +1,8 @@
 """This checkout against another, such as the last release: training each family, scoring and decoding.
 
 Each checkout has a process that stays alive, and the two take turns at every task. Both call only public functions.
-The output is each one's time, and how many times quicker this checkout is.
+The output is each one's time, and how many times quicker this checkout is. A network's loss on held-out lines
+shows that both have learnt as much.
 """
 
 import json
@@ -14,38 +15,48 @@ from pathlib import Path
 
 from common import ROOT, make_parser, report, unpacked
 
+NETWORK = {"preset": "small", "steps": 100, "vocab_size": 2048}
 TRAININGS = {
-    "causal": {"preset": "small", "steps": 15, "vocab_size": 2048},
-    "masked": {"preset": "small", "steps": 15, "vocab_size": 2048},
-    "rnn": {"preset": "small", "steps": 15, "vocab_size": 2048},
-    "seq2seq": {"preset": "small", "steps": 15, "vocab_size": 2048},
+    "causal": NETWORK,
+    "causal-float32": NETWORK | {"set": {"mixed_precision": "no"}},
+    "masked": NETWORK,
+    "rnn": NETWORK,
+    "seq2seq": NETWORK,
     "word2vec": {"epochs": 2, "tokenizer": "whitespace"},
     "ngram": {"tokenizer": "whitespace"},
 }
+QUICK = ("ngram", "word2vec")  # these are quick, and take the whole text
 TASKS = [
-    *[("train", family) for family in TRAININGS],
+    *[("train", name) for name in TRAININGS],
     *[("score", family) for family in ("ngram", "causal", "rnn")],
     *[("decode", family) for family in ("ngram", "causal", "rnn")],
 ]
 
 
-def seconds_for(action: str, family: str, text: Path) -> float:
-    """It runs in a worker, whose folder holds the models that it has trained."""
+def examples_for(name: str, lines: list[str]) -> list:
+    if name == "seq2seq":
+        return [(line[:100], line[100:200]) for line in lines if line[100:200].strip()]
+    return lines
+
+
+def perform(action: str, name: str, text: Path) -> float:
+    """Seconds, or for "test" a loss. It runs in a worker, whose folder holds the models that it has trained."""
     import hf_lm_course
 
     lines = text.read_text(encoding="utf-8").splitlines()
-    if family not in ("ngram", "word2vec"):
-        lines = lines[:2000]
     if action == "train":
-        if family == "seq2seq":
-            lines = [(line[:100], line[100:200]) for line in lines if line[100:200].strip()]
-        shared = {"valid": "none", "device": "cpu", "overwrite": True}
-        return hf_lm_course.train(lines, out=family, model=family, **shared, **TRAININGS[family]).train_seconds
-    model = hf_lm_course.load(family, device="cpu")
+        examples = examples_for(name, lines if name in QUICK else lines[:8000])
+        shared = {"model": name.partition("-")[0], "valid": "none", "device": "cpu", "overwrite": True}
+        return hf_lm_course.train(examples, out=name, **shared, **TRAININGS[name]).train_seconds
+    model = hf_lm_course.load(name, device="cpu")
     if action == "decode":
         return hf_lm_course.generate(model, "The", min_new_tokens=500, max_new_tokens=500, seed=0).seconds
+    if action == "test":
+        held_out = [line[:200] for line in lines[-60:]]
+        result = hf_lm_course.evaluate(model, examples_for(name, held_out))
+        return result.loss or result.pseudo_loss
     began = time.perf_counter()
-    hf_lm_course.evaluate(model, lines if family == "ngram" else lines[:150])
+    hf_lm_course.evaluate(model, lines if name in QUICK else lines[-600:])
     return time.perf_counter() - began
 
 
@@ -57,7 +68,7 @@ def serve(text: Path, as_program: bool) -> None:
         main()
     print("ready", flush=True)
     for request in sys.stdin:
-        print(seconds_for(*json.loads(request), text), flush=True)
+        print(perform(*json.loads(request), text), flush=True)
 
 
 class Worker:
@@ -78,12 +89,12 @@ class Worker:
             sys.exit(self.log.read_text(encoding="utf-8")[-2000:])
         return line.strip()
 
-    def seconds_for(self, task: tuple[str, str]) -> float:
+    def perform(self, task: tuple[str, str]) -> float:
         print(json.dumps(task), file=self.process.stdin, flush=True)
         return float(self.answer())
 
 
-def compare(other: Path, data: Path, repeats: int, as_program: bool) -> None:
+def compare(other: Path, data: Path, repeats: int, as_program: bool, only: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         flags = ["--serve", str(unpacked(data / "wikitext2" / "train.txt.xz", Path(folder)))]
         if as_program:
@@ -91,8 +102,13 @@ def compare(other: Path, data: Path, repeats: int, as_program: bool) -> None:
         theirs = Worker(other, Path(folder, "theirs"), flags)
         ours = Worker(ROOT, Path(folder, "ours"), flags)
         for task in TASKS:
-            rounds = [(theirs.seconds_for(task), ours.seconds_for(task)) for _ in range(repeats)]
+            if only and task[1] not in only:
+                continue
+            rounds = [(theirs.perform(task), ours.perform(task)) for _ in range(repeats)]
             report(" ".join(task), *zip(*rounds, strict=True))
+            if task[0] == "train" and task[1] not in QUICK:
+                their_loss, our_loss = (worker.perform(("test", task[1])) for worker in (theirs, ours))
+                print(f"  held-out loss: peer {their_loss:.3f}, ours {our_loss:.3f}", flush=True)
         for worker in (theirs, ours):
             worker.process.communicate()
 
@@ -100,9 +116,10 @@ def compare(other: Path, data: Path, repeats: int, as_program: bool) -> None:
 parser = make_parser(__doc__)
 parser.add_argument("checkout", type=Path)
 parser.add_argument("--as-program", action="store_true", help="set each process up as hf-lm does, not as a notebook")
+parser.add_argument("--only", nargs="+", choices=TRAININGS, default=[], help="the models to time")
 parser.add_argument("--serve", type=Path, help="be a worker, on this text")
 options = parser.parse_args()
 if options.serve:
     serve(options.serve, options.as_program)
 else:
-    compare(options.checkout, options.data, options.repeats, options.as_program)
+    compare(options.checkout, options.data, options.repeats, options.as_program, options.only)

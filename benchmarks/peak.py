@@ -10,7 +10,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from hf_lm_course.machine.devices import CPU, has_bfloat16
-from hf_lm_course.machine.onednn import gain, product, quickest_route
+from hf_lm_course.machine.onednn import Route, gain, products_through, quickest_route
 
 TRIES = 20
 CORES = torch.get_num_threads()
@@ -28,27 +28,28 @@ def per_second(work: Callable[[], object], amount: float, threads: int = CORES) 
     return threads * amount / min(seconds)
 
 
-PRODUCTS = {
-    "float32, as torch chooses": (torch.float32, torch.matmul),
-    "float32, through oneDNN": (torch.float32, product),
-    "bfloat16": (torch.bfloat16, torch.matmul),
+PRODUCTS: dict[str, tuple[torch.dtype, Route]] = {
+    "float32, as torch chooses": (torch.float32, "plain"),
+    "float32, through oneDNN": (torch.float32, "onednn"),
+    "bfloat16": (torch.bfloat16, "plain"),
 }
 SHAPES = [(2048, 128, 512), (2048, 512, 128), (1024, 1024, 1024)]  # the default model's two, and a square
 
 
-def best_speed(dtype: torch.dtype, multiply: Callable) -> float:
+def best_speed(dtype: torch.dtype) -> float:
     speeds = []
     for rows, inputs, outputs in SHAPES:
-        work = partial(multiply, torch.rand(rows, inputs).to(dtype), torch.rand(outputs, inputs).to(dtype).T)
+        work = partial(torch.matmul, torch.rand(rows, inputs).to(dtype), torch.rand(outputs, inputs).to(dtype).T)
         speeds.append(per_second(work, 2 * rows * inputs * outputs, threads=1))  # torch has threads of its own
     return max(speeds)
 
 
-for name, (dtype, multiply) in PRODUCTS.items():
+for name, (dtype, route) in PRODUCTS.items():
     if dtype == torch.bfloat16 and not has_bfloat16(CPU):
         print(f"matrix products in {name}: this processor has no instructions for them")
-    elif multiply is torch.matmul or gain() > 0:
-        print(f"matrix products in {name}: {best_speed(dtype, multiply) / 1e9:.0f} GFLOP/s")
+    elif route == "plain" or gain() > 0:
+        with products_through(route):
+            print(f"matrix products in {name}: {best_speed(dtype) / 1e9:.0f} GFLOP/s")
 print(f"a run in float32 takes the route {quickest_route()!r}")
 
 weights = rng.random((10_000, 128), np.float32)

@@ -88,7 +88,9 @@ def _evaluate_documents(loaded: LanguageModel, documents: Corpus, options: EvalO
     done = 0
     unknown_token = unknown_id(loaded.tokenizer)
     block_size = 1_000_000 if loaded.capabilities.is_counted else 30_000
-    with progress_bar(Message("Scoring")) as update, products_through(quickest_route()):
+    multiplies_on_the_cpu = loaded.model.device.type == "cpu" and not loaded.capabilities.is_counted
+    route = quickest_route() if multiplies_on_the_cpu else "plain"
+    with progress_bar(Message("Scoring")) as update, products_through(route):
         for block in stream.blocks(block_size):
             block_nats, block_unscored = _cost(loaded, block, options)
             nats += block_nats

@@ -13,6 +13,7 @@ from ..common.arrays import Flags, Indices, Scores
 from ..common.errors import UserError
 from ..language import Message
 from ..machine.memory import require_memory
+from ..models.heads import NextTokenHead
 from ..models.versions import cache_argument, cache_of
 from ..tokenization.conversations import bos_opens_turns
 from ..tokenization.ids import TokenStream, boundaries
@@ -159,10 +160,16 @@ def _predictions(
         stretch_starts = np.minimum(starts + done, ends - 1)
         places, is_real = padded_places(stretch_starts, np.minimum(stretch_starts + size, ends))
         inputs = torch.from_numpy(stream.ids[places]).long().to(model.device)
-        # No mask is needed: padding on the right cannot reach a causal model's real tokens.
-        output = model(input_ids=inputs, use_cache=carries_state, **state)
-        if carries_state:
-            state = cache_argument(cache_of(output))
         predicted = places + 1
         counts = is_real & is_unfinished[:, None] & (predicted >= firsts[:, None])
-        yield predicted[counts], log_distribution(model, output.logits[torch.from_numpy(counts)])
+        kept = torch.from_numpy(counts).to(model.device)
+        # No mask is needed: padding on the right cannot reach a causal model's real tokens.
+        if isinstance(model, NextTokenHead):  # its head can pass over the places that do not count
+            output = model(input_ids=inputs, use_cache=carries_state, logits_to_keep=kept, **state)
+            logits = output.logits
+        else:
+            output = model(input_ids=inputs, use_cache=carries_state, **state)
+            logits = output.logits[kept]
+        if carries_state:
+            state = cache_argument(cache_of(output))
+        yield predicted[counts], log_distribution(model, logits)

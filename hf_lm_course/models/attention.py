@@ -18,7 +18,7 @@ from .positions import Rotate
 from .source import Source
 
 QK_NORM_EPS = 1e-6
-LONGEST_QUICK_FORMULA = 512
+LONGEST_QUICK_FORMULA = 512  # keys, in bfloat16. In float32, it is half as many
 
 
 def mask_as_bias(mask: Tensor | None, is_causal: bool, queries: int, keys: int, like: Tensor) -> Tensor:
@@ -80,9 +80,13 @@ class SoftmaxAttention(nn.Module):
         return F.scaled_dot_product_attention(query, key, value, mask, dropout, hides_later).transpose(1, 2)
 
     def formula_is_quicker(self, value: Tensor) -> bool:
-        """On a CPU, the fused kernel trains in bfloat16 at half the speed of the formula, while rows are short."""
-        is_short = value.shape[2] <= LONGEST_QUICK_FORMULA
-        return self.training and value.is_cpu and value.dtype == torch.bfloat16 and is_short
+        """On a CPU, the fused kernel is slow on short rows: when it trains in bfloat16, and through oneDNN."""
+        if not value.is_cpu:
+            return False
+        if value.dtype == torch.bfloat16:
+            return self.training and value.shape[2] <= LONGEST_QUICK_FORMULA
+        through_onednn = torch.backends.mkldnn.matmul.fp32_precision == "bf16"  # type: ignore[attr-defined]
+        return through_onednn and value.shape[2] <= LONGEST_QUICK_FORMULA // 2
 
     def forward(
         self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, want_weights: bool

@@ -127,7 +127,7 @@ class _RMSNormalize(torch.autograd.Function):
 
 def rms_normalize(x: Tensor, eps: float) -> Tensor:
     """Bring the last axis to a root mean square of 1."""
-    if x.requires_grad and x.is_cpu and x.dtype == torch.float32:
+    if x.requires_grad and x.is_cpu and x.dtype in (torch.float32, torch.bfloat16):
         return _RMSNormalize.apply(x, eps)
     return F.rms_norm(x, x.shape[-1:], eps=eps)
 

@@ -36,7 +36,7 @@ class Rotation(NamedTuple):
 
     def __call__(self, x: Tensor) -> Tensor:
         partners = x.roll(x.shape[-1] // 2, -1)
-        return torch.addcmul(x * self.cos, partners, self.signed_sin).to(x.dtype)
+        return torch.addcmul(x * self.cos.to(x.dtype), partners, self.signed_sin.to(x.dtype))
 
 
 class NoPositions(nn.Module):

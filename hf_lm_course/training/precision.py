@@ -12,7 +12,6 @@ from ..common.json_values import Json
 from ..common.notes import warn
 from ..inference.capabilities import shape_of
 from ..machine.devices import has_bfloat16
-from ..machine.launch import process_count
 from ..machine.onednn import Route, gain, quickest_route
 from ..options import RunOptions
 from .settings import TrainingSettings
@@ -73,8 +72,7 @@ def choose_route(
     device: torch.device, precision: Precision, settings: TrainingSettings, config: PreTrainedConfig, record: Json
 ) -> Route:
     """A run that resumes keeps its route, whose rounding is a part of its result."""
-    is_rewritten = settings.compile or settings.gradient_checkpointing or process_count() > 1
-    if device.type != "cpu" or precision != "no" or is_rewritten or settings.optimizer == "sgd":
+    if device.type != "cpu" or precision != "no" or settings.compile or settings.optimizer == "sgd":
         return "plain"
     if record:
         return "onednn" if record.get("products") == "onednn" and gain() > 0 else "plain"

@@ -14,53 +14,46 @@ from hf_lm_course.training import precision
 from tests.support.helpers import PAIRS, assert_same_weights
 
 pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+MATMUL = torch.backends.mkldnn.matmul
 
 
 @pytest.fixture
-def products(monkeypatch):
-    """The shapes of those that took the route, which any machine and any size may then take."""
-    taken = []
-    product = onednn.product
-    monkeypatch.setattr(onednn, "product", lambda a, b: (taken.append((a.shape, b.shape)), product(a, b))[1])
-    monkeypatch.setattr(onednn, "FEWEST_PRODUCTS", 1)
+def precisions(monkeypatch):
+    """What torch was told at each linear layer. Any processor and any size may take the route, if it is exact there."""
+    if onednn.gain() == 0:
+        pytest.skip("this processor would round the factors to bfloat16")
+    seen = []
+    linear = F.linear
+    monkeypatch.setattr(F, "linear", lambda *inputs: (seen.append(MATMUL.fp32_precision), linear(*inputs))[1])
     monkeypatch.setattr(precision, "NARROWEST_FOR_A_QUICK_ROUTE", 1)
     for module in (precision, likelihood):
         monkeypatch.setattr(module, "quickest_route", lambda: "onednn")
-    return taken
+    return seen
 
 
-@pytest.mark.parametrize(("rows", "outputs"), [((2, 32), 5), ((3, 7), 40), ((1,), 9)])
-def test_a_linear_layer_and_its_gradients(products, rows, outputs):
-    inputs = [torch.randn(shape, requires_grad=True) for shape in [(*rows, 12), (outputs, 12), (outputs,)]]
-    with onednn.ThroughOneDNN():
-        y = F.linear(*inputs)
-    expected = F.linear(*inputs)
-    assert_close(y, expected)
-    gradients = torch.autograd.grad(y.sin().sum(), inputs)
-    assert_close(gradients, torch.autograd.grad(expected.sin().sum(), inputs), atol=1e-4, rtol=1e-4)
-    assert len(products) == 3
+@pytest.mark.usefixtures("precisions")
+@pytest.mark.parametrize("batch", [(), (5,)])
+def test_products_keep_all_the_digits_of_float32(batch):
+    a = torch.rand(*batch, 300, 200)
+    b = torch.rand(*batch, 200, 100)
+    with onednn.products_through("onednn"):
+        found = a @ b
+    assert_close(found.double(), a.double() @ b.double(), rtol=1e-5, atol=0)
 
 
-def test_a_bare_product_with_transposed_operands(products):
-    a, b = torch.randn(6, 40), torch.randn(6, 3)
-    with onednn.ThroughOneDNN(), torch.no_grad():
-        found = a.T @ b
-    assert_close(found, a.T @ b)
-    assert len(products) == 1
-
-
-def test_what_it_cannot_compute_goes_the_plain_way(products):
-    x = torch.ones(4, 4)
-    with onednn.ThroughOneDNN():
-        assert F.linear(x.double(), x.double()).dtype == torch.float64
-        assert F.linear(x[:0], x).shape == (0, 4)
-        with torch.autocast("cpu"):
-            assert F.linear(x, x).dtype == torch.bfloat16
-    assert products == []
+@pytest.mark.parametrize("chosen", ["none", "ieee"])
+def test_the_callers_precision_is_put_back(chosen):
+    MATMUL.fp32_precision = chosen
+    try:
+        with onednn.products_through("onednn"), onednn.products_through("onednn"):
+            assert MATMUL.fp32_precision == "bf16"
+        assert MATMUL.fp32_precision == chosen
+    finally:
+        MATMUL.fp32_precision = "none"
 
 
 @pytest.mark.parametrize("family", ["causal", "masked", "rnn", "seq2seq"])
-def test_training_learns_the_same_and_keeps_its_route(products, corpus, tmp_path, monkeypatch, family):
+def test_training_learns_the_same_and_keeps_its_route(precisions, corpus, tmp_path, monkeypatch, family):
     def train(name, steps, **options):
         settings = {"hidden_size": 16, "mixed_precision": "no", "cooldown": 0}
         data = PAIRS if family == "seq2seq" else corpus
@@ -70,7 +63,7 @@ def test_training_learns_the_same_and_keeps_its_route(products, corpus, tmp_path
 
     loss, route = train("whole", 4)
     assert route == "onednn"
-    assert len(products) > 12
+    assert "bf16" in precisions
     train("resumed", 2)
     monkeypatch.setattr(precision, "quickest_route", lambda: "plain")
     assert train("plain", 4) == (pytest.approx(loss, rel=1e-3), "plain")
@@ -78,11 +71,13 @@ def test_training_learns_the_same_and_keeps_its_route(products, corpus, tmp_path
     assert_same_weights(tmp_path / "whole", tmp_path / "resumed")
 
 
-def test_evaluation_gives_the_same_loss(trained, corpus, request):
-    plain = hf_lm_course.evaluate(trained("causal"), corpus, max_bytes=2000).loss
-    taken = request.getfixturevalue("products")
-    assert hf_lm_course.evaluate(trained("causal"), corpus, max_bytes=2000).loss == pytest.approx(plain, rel=1e-5)
-    assert any(right[1] > 200 for _, right in taken)
+def test_evaluation_gives_the_same_loss(trained, corpus, request, monkeypatch):
+    model = trained("causal")
+    monkeypatch.setattr(likelihood, "quickest_route", lambda: "plain")
+    plain = hf_lm_course.evaluate(model, corpus, max_bytes=2000).loss
+    seen = request.getfixturevalue("precisions")
+    assert hf_lm_course.evaluate(model, corpus, max_bytes=2000).loss == pytest.approx(plain, rel=1e-5)
+    assert set(seen) == {"bf16"}
 
 
 @pytest.mark.parametrize(
@@ -95,7 +90,11 @@ def test_the_choice_of_a_route(monkeypatch, name, wide_vectors, gain, route):
     assert onednn.quickest_route.__wrapped__() == route
 
 
-def test_an_operator_that_has_changed_is_not_used(monkeypatch):
-    assert onednn.gain() > 0
-    monkeypatch.setattr(onednn, "product", lambda a, b: -(a @ b))
+def test_a_processor_that_does_round_the_factors_is_not_given_the_route(monkeypatch):
+    def rounding(a, b):
+        if MATMUL.fp32_precision == "bf16":
+            return torch.matmul(a.bfloat16().float(), b.bfloat16().float())
+        return torch.matmul(a, b)
+
+    monkeypatch.setattr(torch.Tensor, "__matmul__", rounding)
     assert onednn.gain() == 0

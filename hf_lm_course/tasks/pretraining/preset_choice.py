@@ -30,7 +30,7 @@ USABLE_MEMORY = 0.8  # the estimate leaves out the libraries' own
 
 @functools.cache
 def operations_per_second(device: torch.device) -> float:
-    """Time a few matrix products, in the precision that training will take, and keep the best.
+    """Time a few matrix products, and keep the best. On a CPU they are torch's plain ones, in float32.
 
     It is measured once, so that the runs of a comparison get the same answer.
     """
