@@ -105,6 +105,8 @@ def find_layout(sample: list[str]) -> Layout | None:
 
 def _find_margin(breaks: list[tuple[str, str]], blocks: list[Block]) -> int | None:
     """Wrapped lines stop in mid-sentence, all at about one length, and their sentences end anywhere in a line."""
+    if not _keeps_to(max(MARGINS), breaks):  # which spares a search through long lines
+        return None
     cut = [
         (line, following)
         for line, following in breaks
@@ -114,12 +116,16 @@ def _find_margin(breaks: list[tuple[str, str]], blocks: list[Block]) -> int | No
         return None
     margin = round(quantiles([len(line) for line, _ in cut], n=10, method="inclusive")[-1])
     fills_the_lines = fmean(_is_full(line, following, margin) for line, following in cut) >= 0.7
-    keeps_to_it = fmean(len(line) <= 1.2 * margin for line, _ in breaks) >= 0.95
+    keeps_to_it = _keeps_to(margin, breaks)
     has_sentences = fmean(bool(INNER_SENTENCE_END.search(line)) for line, _ in cut) >= 0.1
     closed_blocks = sum(bool(SENTENCE_END.search(block[-1])) for block in blocks)
     has_paragraphs = closed_blocks > 0.3 * len(blocks) and fmean(line.count(",") for line, _ in cut) >= 0.3
     is_wrapped = margin in MARGINS and fills_the_lines and keeps_to_it and (has_sentences or has_paragraphs)
     return margin if is_wrapped else None
+
+
+def _keeps_to(margin: int, breaks: list[tuple[str, str]]) -> bool:
+    return fmean(len(line) <= 1.2 * margin for line, _ in breaks) >= 0.95
 
 
 def _is_prose(block: Block, margin: int | None) -> bool:

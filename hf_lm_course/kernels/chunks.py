@@ -1,66 +1,100 @@
-"""Cutting UTF-8 text at its white space, and giving each distinct chunk a number."""
+"""Cutting UTF-8 text at its white space, and giving each distinct chunk a number.
+
+A processor loses most time on a branch that it guessed wrong, such as the end of a word, and on waiting for memory.
+So a first pass finds the chunks with no branch, and a second asks for each one's slot well before it needs it.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiling import compiled
+from .compiling import compiled, helper, prefetch
 
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
+Keys = NDArray[np.uint64]
 EMPTY = 0  # any other slot holds the number of a chunk, plus 1
-FNV_START = 0xCBF29CE484222325  # the constants of the hash of Fowler, Noll and Vo
-FNV_PRIME = 0x100000001B3
+BASE = 257  # a chunk's key is its bytes, read as the digits of a number
+LONGEST_EXACT_KEY = 7  # bytes. The key of a longer chunk overflows, so another may share it
+GOLDEN_RATIO = 0x9E3779B97F4A7C15  # as a fraction of 2^64. Multiplying by it spreads keys evenly (Knuth)
+CHUNKS_AHEAD = 16
+
+
+@helper
+def is_space(byte: int) -> bool:
+    """In ASCII: a space, or a tab up to a carriage return."""
+    return (byte == 32) | ((byte >= 9) & (byte <= 13))
+
+
+@helper
+def first_slot(key: int, slot_count: int) -> int:
+    return np.int64((key * np.uint64(GOLDEN_RATIO)) >> np.uint64(32)) & (slot_count - 1)  # type: ignore[return-value]
 
 
 @compiled
-def is_space(byte: int) -> bool:
-    """In ASCII: a space, or a tab up to a carriage return."""
-    return byte == 32 or 9 <= byte <= 13
+def find_chunks(text: Bytes, offsets: Integers) -> tuple[Integers, Integers, Keys, Integers]:
+    """Each chunk's end, length and key; and for each text, text[offsets[i] : offsets[i + 1]], its first chunk."""
+    room = len(text) // 2 + len(offsets)
+    ends = np.empty(room, np.int64)
+    lengths = np.empty(room, np.int64)
+    keys = np.empty(room, np.uint64)
+    firsts = np.zeros(len(offsets), np.int64)
+    count = np.uint64(0)
+    for index in range(len(offsets) - 1):
+        length = 0
+        key = np.uint64(0)
+        for place in range(np.uint64(offsets[index]), np.uint64(offsets[index + 1])):
+            in_a_chunk = not is_space(text[place])
+            count += np.uint64((length > 0) & (not in_a_chunk))
+            length = (length + 1) * in_a_chunk
+            key = (key * np.uint64(BASE) + np.uint64(text[place])) * np.uint64(in_a_chunk)
+            ends[count] = place + np.uint64(1)  # the chunk so far. Its next byte will write over it
+            lengths[count] = length
+            keys[count] = key
+        count += np.uint64(length > 0)
+        firsts[index + 1] = count
+    return ends[:count], lengths[:count], keys[:count], firsts
 
 
 @compiled
 def number_chunks(
-    text: Bytes, offsets: Integers, slots: NDArray[np.int32], spellings: Bytes, bounds: Integers, known: int
-) -> tuple[NDArray[np.int32], Integers, int]:
-    """Text i is text[offsets[i] : offsets[i + 1]]. The `known` chunks are in a hash table, to which new ones are added.
+    text: Bytes,
+    ends: Integers,
+    lengths: Integers,
+    keys: Keys,
+    slots: NDArray[np.int32],
+    known_keys: Keys,
+    spellings: Bytes,
+    bounds: Integers,
+    known: int,
+) -> tuple[NDArray[np.int32], int]:
+    """The `known` chunks are in a hash table, to which new ones are added.
 
     Chunk n is spellings[bounds[n] : bounds[n + 1]]. The number of `slots` is a power of 2, and all must have room.
-    It returns the number of each occurrence, where each text's occurrences start, and how many chunks are now known.
+    It returns the number of each chunk of the text, and how many chunks are now known.
     """
-    occurrences = np.empty(len(text) // 2 + len(offsets), np.int32)
-    firsts = np.zeros(len(offsets), np.int64)
-    count = 0
-    for index in range(len(offsets) - 1):
-        place = offsets[index]
-        end = offsets[index + 1]
-        while place < end:
-            start = place
-            digest = np.uint64(FNV_START)
-            while place < end and not is_space(text[place]):
-                digest = (digest ^ np.uint64(text[place])) * np.uint64(FNV_PRIME)
-                place += 1
-            length = place - start
-            place += 1
-            if length == 0:
-                continue
+    numbers = np.empty(len(keys), np.int32)
+    for index in range(len(keys)):
+        prefetch(slots, first_slot(keys[min(index + CHUNKS_AHEAD, len(keys) - 1)], len(slots)))
+        length = lengths[index]
+        start = ends[index] - length
 
-            slot = np.int64((digest >> np.uint64(32)) ^ (digest >> np.uint64(8))) & (len(slots) - 1)
-            while slots[slot] != EMPTY:
-                spelt_from = bounds[slots[slot] - 1]
-                is_same = bounds[slots[slot]] - spelt_from == length
-                for i in range(length if is_same else 0):
-                    is_same &= spellings[spelt_from + i] == text[start + i]
-                if is_same:
-                    break
-                slot = (slot + 1) & (len(slots) - 1)
-
-            if slots[slot] == EMPTY:
+        slot = first_slot(keys[index], len(slots))
+        while slots[slot] != EMPTY:
+            number = slots[slot] - 1
+            is_same = known_keys[number] == keys[index] and bounds[number + 1] - bounds[number] == length
+            if is_same and length > LONGEST_EXACT_KEY:
                 for i in range(length):
-                    spellings[bounds[known] + i] = text[start + i]
-                bounds[known + 1] = bounds[known] + length
-                known += 1
-                slots[slot] = known
-            occurrences[count] = slots[slot] - 1
-            count += 1
-        firsts[index + 1] = count
-    return occurrences[:count], firsts, known
+                    is_same &= spellings[bounds[number] + i] == text[start + i]
+            if is_same:
+                break
+            slot = (slot + 1) & (len(slots) - 1)
+
+        if slots[slot] == EMPTY:
+            for i in range(length):
+                spellings[bounds[known] + i] = text[start + i]
+            bounds[known + 1] = bounds[known] + length
+            known_keys[known] = keys[index]
+            known += 1
+            slots[slot] = known
+        numbers[index] = slots[slot] - 1
+    return numbers, known

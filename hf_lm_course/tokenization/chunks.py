@@ -45,12 +45,13 @@ class ChunkNumbering:
 
     def start_afresh(self, most_chunks: int, most_bytes: int) -> None:
         self.slots = np.zeros(1 << (2 * most_chunks).bit_length(), np.int32)
+        self.keys = np.empty(most_chunks, np.uint64)
         self.spellings = np.empty(most_bytes, np.uint8)
         self.bounds = np.zeros(most_chunks + 1, np.int64)
         self.known = 0
 
     def split(self, texts: pa.LargeStringArray) -> Chunks:
-        from ..kernels.chunks import number_chunks
+        from ..kernels.chunks import find_chunks, number_chunks
 
         _, offset_buffer, text_buffer = texts.buffers()
         offsets = np.frombuffer(offset_buffer, np.int64)[texts.offset : texts.offset + len(texts) + 1]
@@ -65,8 +66,9 @@ class ChunkNumbering:
             self.start_afresh(MOST_KNOWN_CHUNKS + most_new, 20 * MOST_KNOWN_CHUNKS + len(text))
 
         first_new = self.known
-        occurrences, text_offsets, self.known = number_chunks(
-            text, offsets, self.slots, self.spellings, self.bounds, self.known
+        ends, lengths, keys, text_offsets = find_chunks(text, offsets)
+        occurrences, self.known = number_chunks(
+            text, ends, lengths, keys, self.slots, self.keys, self.spellings, self.bounds, self.known
         )
         new_bounds = pa.py_buffer(self.bounds[first_new : self.known + 1])
         new = pa.LargeStringArray.from_buffers(self.known - first_new, new_bounds, pa.py_buffer(self.spellings))

@@ -31,6 +31,8 @@ def bytes_read(tokenizer: PreTrainedTokenizerBase, texts: pa.Array | pa.ChunkedA
         if deleted := _vanishing(tokenizer, characters, "a", "a"):
             texts = pc.replace_substring_regex(texts, _any_of(deleted), "")
     if spaces := _spare_spaces(tokenizer):
-        texts = pc.replace_substring_regex(texts, f"{_any_of(spaces)}{{2,}}", " ")
+        run = f"{_any_of(spaces)}{{2,}}"
+        if pc.any(pc.match_substring_regex(texts, run)).as_py():  # looking takes a quarter of the time of replacing
+            texts = pc.replace_substring_regex(texts, run, " ")
         texts = pc.utf8_trim(texts, "".join(spaces))
     return pc.binary_length(texts).to_numpy()

@@ -282,23 +282,30 @@ def _encode_by_chunk(corpus: Corpus, tokenizer: PreTrainedTokenizerBase) -> Iter
     """A word-level tokenizer never looks across white space, so each distinct chunk needs tokenizing only once."""
     numbering = ChunkNumbering()
     ids_of_chunks = Rows()
+    whole_words = _whole_words(tokenizer)
     split_batches = ((batch, numbering.split(batch.texts)) for batch in batches_of_pieces(corpus))
     for batch, chunks in one_ahead(split_batches):
-        ids_of_chunks.replace_from(chunks.first_new, _encode_chunks(tokenizer, chunks.new))
+        ids_of_chunks.replace_from(chunks.first_new, _encode_chunks(tokenizer, chunks.new, whole_words))
         ids, chunk_offsets = ids_of_chunks.take(chunks.occurrences)
         yield _insert_boundaries(tokenizer, ids, chunk_offsets[chunks.text_offsets], batch.opens, batch.closes)
 
 
-def _encode_chunks(tokenizer: PreTrainedTokenizerBase, chunks: list[str]) -> list[list[int]]:
+def _whole_words(tokenizer: PreTrainedTokenizerBase) -> dict[str, int]:
     """For the `whitespace` kind, a chunk that the vocabulary holds is that one token, and a look-up is far quicker."""
     backend = plain_backend(tokenizer)
     if tokenizer.kind != "whitespace" or backend.normalizer is not None:
-        return encode(tokenizer, chunks)
-    added = backend.get_added_tokens_decoder()  # a text that spells one of these is no such token
-    tokens = [backend.token_to_id(chunk) for chunk in chunks]
-    is_plain = [token is not None and token not in added for token in tokens]
-    others = iter(encode(tokenizer, [chunk for chunk, plain in zip(chunks, is_plain, strict=True) if not plain]))
-    return [[token] if plain else next(others) for token, plain in zip(tokens, is_plain, strict=True)]
+        return {}
+    vocabulary = backend.get_vocab(with_added_tokens=False)
+    for added in backend.get_added_tokens_decoder().values():  # a text that spells one of these is no such token
+        vocabulary.pop(added.content, None)
+    return vocabulary
+
+
+def _encode_chunks(
+    tokenizer: PreTrainedTokenizerBase, chunks: list[str], whole_words: dict[str, int]
+) -> list[Sequence[int]]:
+    others = iter(encode(tokenizer, [chunk for chunk in chunks if chunk not in whole_words]))
+    return [(whole_words[chunk],) if chunk in whole_words else next(others) for chunk in chunks]
 
 
 def _insert_boundaries(

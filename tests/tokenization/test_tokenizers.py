@@ -176,6 +176,14 @@ def test_the_speller_survives_stray_bytes_and_then_spells_whole_characters(name)
         assert "".join([*pieces, speller.flush()]).endswith(" a🙂語é")
 
 
+def test_long_chunks_with_one_key_get_two_numbers():
+    """Thue and Morse's word and its opposite, whose keys are equal modulo 2^64 in any odd base."""
+    word = "".join("ab"[place.bit_count() % 2] for place in range(1024))
+    opposite = word.translate(str.maketrans("ab", "ba"))
+    found = chunks.ChunkNumbering().split(pa.array([f"{word} {opposite} {word}"], pa.large_string()))
+    assert found.occurrences.tolist() == [0, 1, 0]
+
+
 @given(batches=st.lists(st.lists(st.text("abé😀\0 \t\n\u00a0", max_size=12), max_size=5), max_size=12))
 def test_chunks_are_numbered_alike_across_batches_even_when_the_table_starts_afresh(batches):
     with pytest.MonkeyPatch.context() as patch:
