@@ -73,6 +73,7 @@ def test_the_speedrun_fits_its_size_to_the_minutes_and_keeps_it_on_resuming(monk
         return preset_choice.agreed_preset(TrainOptions(**options), 3e7, saved)
 
     assert chosen(preset="speedrun", minutes=0.1) == "speedrun-tiny"
+    assert chosen(preset="speedrun", minutes=1) == "speedrun-micro"
     assert chosen(preset="speedrun", minutes=10) == "speedrun-small"
     assert chosen(preset="speedrun", minutes=10, saved="speedrun-mini") == "speedrun-mini"
     assert chosen(preset="speedrun-tiny", minutes=10) == "speedrun-tiny"
