@@ -108,6 +108,8 @@ def write_card(run: Path, folder: Path) -> None:
         **card_samples(loaded, corpus),
         "Settings": {"preset": "base", "vocab_size": VOCABULARY, **SETTINGS},
     }
+    valid = {name: result["valid"][name] for name in ("loss", "tokens", "bytes")}
+    (folder / "run.json").write_bytes(json.dumps({"result": {"valid": valid}}).encode() + b"\n")  # for `familiarity`
     card = model_card(loaded, Card("model:french, trained on French novels of 1840 to 1920", sections))
     (folder / "README.md").write_bytes(card.encode())
 

@@ -97,6 +97,11 @@ def test_a_sentence_from_another_world_gets_a_notice_and_a_slip_of_grammar_does_
     assert "means little" in notes[-1]
 
 
+def test_the_french_model_tells_english_from_french():
+    assert lm.familiarity("model:french", "The quick brown fox jumps over the lazy dog.").is_foreign
+    assert not lm.familiarity("model:french", "Le renard mange la poule.").is_foreign
+
+
 def test_the_map_takes_words_as_they_are_typed(trained):
     vectors = lm.word_vectors(trained("word2vec"))
     with collecting_notes() as notes:
