@@ -130,8 +130,7 @@ def _summarise(entry: Entry, results: list[Json]) -> Contender:
         setattr(row, key, statistics.fmean(values) if values else None)
         if key == "bits_per_byte" and len(values) > 1:
             row.spread = statistics.stdev(values)
-    if 0 < len(finished) < len(results):
-        row.note = Message(
-            "diverged in {count} of {results} runs", count=len(results) - len(finished), results=len(results)
-        )
+    row.diverged_runs = len(results) - len(finished)
+    if finished and row.diverged_runs:
+        row.note = Message("diverged in {count} of {results} runs", count=row.diverged_runs, results=row.runs)
     return row

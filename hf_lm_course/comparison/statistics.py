@@ -20,9 +20,10 @@ def is_within_noise(first: Contender, second: Contender) -> bool:
     noisy = [row for row in (first, second) if row.spread]
     if not noisy or first.bits_per_byte is None or second.bits_per_byte is None:
         return False
-    variances = [(row.spread or 0) ** 2 / row.runs for row in noisy]  # of each mean
+    counts = [row.runs - row.diverged_runs for row in noisy]
+    variances = [(row.spread or 0) ** 2 / count for row, count in zip(noisy, counts, strict=True)]  # of each mean
     freedom = sum(variances) ** 2 / sum(
-        variance**2 / (row.runs - 1) for variance, row in zip(variances, noisy, strict=True)
+        variance**2 / (count - 1) for variance, count in zip(variances, counts, strict=True)
     )
     critical = CRITICAL_T[max(degrees for degrees in CRITICAL_T if degrees <= round(freedom))]
     return abs(first.bits_per_byte - second.bits_per_byte) < critical * math.sqrt(sum(variances))

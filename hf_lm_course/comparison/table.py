@@ -24,6 +24,7 @@ class Contender(Result):
     train_seconds: float | None = None
     tokens_per_second: float | None = None
     runs: int = 1
+    diverged_runs: int = 0  # they count in no figure
     note: str = ""
     sample: str = ""
     valid_bits_per_byte: float | None = None

@@ -100,7 +100,9 @@ def test_the_law_finds_a_known_exponent():
 
 
 @pytest.mark.parametrize(("gap", "expected"), [(0.022, True), (0.024, False)])
-def test_noise_is_judged_by_students_t(gap, expected):
-    """With 3 runs each and a spread of 0.01, the limit is 2.776 x 0.01 x sqrt(2 / 3) = 0.0227."""
-    rows = [Contender("", "", bits_per_byte=mean, spread=0.01, runs=3) for mean in (1, 1 + gap)]
+@pytest.mark.parametrize("diverged", [0, 2])
+def test_noise_is_judged_by_students_t(gap, expected, diverged):
+    """With 3 sound runs each and a spread of 0.01, the limit is 2.776 x 0.01 x sqrt(2 / 3) = 0.0227."""
+    runs = {"runs": 3 + diverged, "diverged_runs": diverged}
+    rows = [Contender("", "", bits_per_byte=mean, spread=0.01, **runs) for mean in (1, 1 + gap)]
     assert is_within_noise(*rows) == expected
