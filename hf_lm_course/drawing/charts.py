@@ -8,6 +8,7 @@ import re
 import threading
 import warnings
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -55,7 +56,7 @@ def as_html(figure: Figure, title: str) -> str:
     """Its text stays text, and takes the page's colour."""
     written = io.StringIO()
     # The salt makes the names of its shapes, which must differ from those of another chart on the page.
-    settings = {"svg.fonttype": "none", "svg.hashsalt": repr([axes.axis() for axes in figure.axes])}
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": repr([axes.axis() for axes in figure.axes])}
     with _rendering, matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has fonts of its own
         figure.savefig(written, format="svg", transparent=True)

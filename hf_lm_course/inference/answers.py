@@ -129,9 +129,9 @@ def sample_answers(
         for tokens in np.unique(room):  # rows that are written together have the same room
             alike = np.flatnonzero(room == tokens)
             for batch in batches_by_length(lengths[alike], ROWS_AT_ONCE // samples, TOKENS_AT_ONCE // samples):
-                numbers = alike[batch]
+                numbers = alike[batch].tolist()
                 their_darts = torch.from_numpy(darts[numbers, :, :tokens]).float()
                 written = _write(loaded, [prompts[number] for number in numbers], their_darts, temperature, stops)
-                for number, ids in zip(numbers.repeat(samples), written, strict=True):
+                for number, ids in zip(np.repeat(numbers, samples).tolist(), written, strict=True):
                     answers[number].append(Answer(ids, spelt_after(loaded, prompts[number], ids, frame)))
     return answers

@@ -129,7 +129,9 @@ def _mean_of_words(loaded: LanguageModel, counts: Tensor, texts: Sequence[str]) 
 
 def text_vectors(loaded: LanguageModel, texts: Sequence[str], batch_size: int = 32) -> Tensor:
     """(texts, width)."""
-    if loaded.capabilities.is_counted or loaded.capabilities.is_mixture:
+    if loaded.capabilities.is_mixture:
+        raise UserError("{model} is a mixture, which has no vectors. Take one of its members.", model=loaded.name)
+    if loaded.capabilities.is_counted:
         raise UserError("{model} is an n-gram model, which has no vectors.", model=loaded.name)
     if (counts := token_counts(loaded)) is not None:
         return _mean_of_words(loaded, torch.tensor(counts).float(), texts)

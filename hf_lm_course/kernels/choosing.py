@@ -35,8 +35,8 @@ def keep_heaviest(weights: Floats, budget: float, counts: np.bool_) -> None:
     """
     bits = weights.view(np.uint32)
     undecided = np.empty(len(weights), np.uint32)
-    for token in range(len(weights)):
-        undecided[token] = token
+    for place in range(len(weights)):
+        undecided[place] = place
     for shift in range(2 * DIGIT_BITS, -1, -DIGIT_BITS):
         costs = np.zeros(DIGITS, np.float32)
         for token in undecided:

@@ -214,7 +214,7 @@ class Chat(Answering[Dialogue]):
         """`stop_rate` is the share of sampled replies that come to an end by themselves."""
         examples = self.all_examples(test)
         if not examples:
-            raise UserError("No held-out exchange fits in the model's {context} tokens.", context=self.context)
+            raise UserError("No held-out example fits in the model's {context} tokens.", context=self.context)
         questions = [message for messages in test for message in messages if message["role"] == "user"]
         around_reply = reply_frame(self.tokenizer)
         stopped = []

@@ -129,7 +129,7 @@ class Prefer(PostTraining[Preference]):
         """docs/post-training.md defines each."""
         examples = self.all_examples(test)
         if not examples:
-            raise UserError("No held-out exchange fits in the model's {context} tokens.", context=self.context)
+            raise UserError("No held-out example fits in the model's {context} tokens.", context=self.context)
         now = self.log_probs(loaded.model, examples)
         chosen, rejected = torch.stack([answer.sum() for answer in now]).view(-1, 2).unbind(1)
         metrics = {"chosen_likelier": float((chosen > rejected).float().mean())}

@@ -132,7 +132,7 @@ class Reward(PostTraining[Prompted]):
         """Of one greedy answer to each prompt, and of one sampled answer."""
         problems = self.problems(test)
         if not problems:
-            raise UserError("No held-out exchange fits in the model's {context} tokens.", context=self.context)
+            raise UserError("No held-out example fits in the model's {context} tokens.", context=self.context)
         prompts = [problem.prompt for problem in problems]
         darts = np.random.default_rng(0).random((len(prompts), 1, self.sampling.max_new_tokens), np.float32)
         greedy, sampled = (sample_answers(loaded, prompts, darts, heat, self.sampling.frame) for heat in (0.0, 1.0))
