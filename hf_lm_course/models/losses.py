@@ -75,11 +75,12 @@ def sampled_loss(x: Tensor, head: nn.Linear, targets: Tensor, sample: SoftmaxSam
         biases = biases + F.embedding(tokens, head.bias[:, None])[..., 0]
     candidate_biases, target_biases = biases.split(sizes, dim=1)
 
-    logits = torch.baddbmm(candidate_biases[:, None], x, candidate_vectors.mT).float()  # (batch, time, columns)
+    # The columns come before the time, so that the gradient of the candidates' vectors needs no transposing.
+    logits = torch.baddbmm(candidate_biases[..., None], candidate_vectors, x.mT).float()  # (batch, columns, time)
     target_logits = (x * target_vectors).sum(-1) + target_biases
-    logits.scatter_(2, sample.target_columns[..., None], target_logits[..., None].float())
+    logits.scatter_(1, sample.target_columns[:, None], target_logits[:, None].float())
     columns = sample.target_columns.masked_fill(targets == IGNORE, IGNORE)
-    losses = F.cross_entropy(logits.flatten(0, 1), columns.flatten(), reduction="none")
+    losses = F.cross_entropy(logits, columns, reduction="none").flatten()
 
     # e^loss - 1 is the odds against the target. Without the target's own correction, they estimate the true odds.
     detached = losses.detach()
