@@ -23,7 +23,8 @@ def speedrun_presets(plain: dict[str, Preset]) -> dict[str, Preset]:
     wider = {"num_hidden_layers": 4, "hidden_size": 160, "num_attention_heads": 5, "intermediate_size": 384}
     tiny = with_extras("tiny", {"ngram_rows": 2**15, "ngram_order": 4}, {"table_rate": 8})
     shallow = {"num_hidden_layers": 2, "num_attention_heads": 2, "max_position_embeddings": 64}
-    micro = with_extras("small", narrow | shallow | {"ngram_rows": 2**18}, {"batch_size": 32, "table_rate": 30})
+    hasty = {"batch_size": 32, "table_rate": 30, "useful_passes": 1}  # on a second pass, it learns by heart
+    micro = with_extras("small", narrow | shallow | {"ngram_rows": 2**18}, hasty)
     mini = with_extras("small", narrow | {"ngram_rows": 2**17}, {})
     small = with_extras("small", narrow | wider | {"ngram_rows": 2**18}, {"batch_size": 24})
     base = with_extras("base", {"ngram_rows": 2**18}, {})
