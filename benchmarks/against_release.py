@@ -25,7 +25,7 @@ TRAININGS = {
     "word2vec": {"epochs": 2, "tokenizer": "whitespace"},
     "ngram": {"tokenizer": "whitespace"},
 }
-QUICK = ("ngram", "word2vec")  # these are quick, and take the whole text
+QUICK = ("ngram", "word2vec")  # these take the whole text
 TASKS = [
     *[("train", name) for name in TRAININGS],
     *[("score", family) for family in ("ngram", "causal", "rnn")],

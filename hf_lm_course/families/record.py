@@ -43,6 +43,7 @@ class Preset:
     bpe_size_for_a_long_text: int | None = None
     steps: int | None = None  # the budget, if the user gives none
     epochs: float | None = None
+    useful_passes: float | None = None  # if it learns no more after so many, which then end a budget in minutes
     adamw_rate: float = 3e-3  # the learning rate, if the user changes the optimiser to AdamW
     # `--minutes` may choose this preset once there is time for so many floating-point operations, and a corpus of so
     # many bytes. A model with far more weights than its corpus has bytes would learn it by heart.
@@ -52,7 +53,7 @@ class Preset:
 
     def values(self) -> Values:
         """As one flat dictionary, which is how a run saves them."""
-        others = {"bpe_size": self.bpe_size, "steps": self.steps, "epochs": self.epochs, "adamw_rate": self.adamw_rate}
+        others = {name: getattr(self, name) for name in ("bpe_size", "steps", "epochs", "useful_passes", "adamw_rate")}
         return self.model | self.training | {name: value for name, value in others.items() if value is not None}
 
 

@@ -23,15 +23,14 @@ def speedrun_presets(plain: dict[str, Preset]) -> dict[str, Preset]:
     wider = {"num_hidden_layers": 4, "hidden_size": 160, "num_attention_heads": 5, "intermediate_size": 384}
     tiny = with_extras("tiny", {"ngram_rows": 2**15, "ngram_order": 4}, {"table_rate": 8})
     shallow = {"num_hidden_layers": 2, "num_attention_heads": 2, "max_position_embeddings": 64}
-    hasty = {"batch_size": 32, "table_rate": 30, "useful_passes": 1}  # on a second pass, it learns by heart
-    micro = with_extras("small", narrow | shallow | {"ngram_rows": 2**18}, hasty)
+    micro = with_extras("small", narrow | shallow | {"ngram_rows": 2**18}, {"batch_size": 32, "table_rate": 30})
     mini = with_extras("small", narrow | {"ngram_rows": 2**17}, {})
     small = with_extras("small", narrow | wider | {"ngram_rows": 2**18}, {"batch_size": 24})
     base = with_extras("base", {"ngram_rows": 2**18}, {})
     large = with_extras("large", {"ngram_rows": 2**19}, {})
     sizes = {
         "tiny": tiny,
-        "micro": replace(micro, bpe_size=8192, worth_it_from=3e12, needs_bytes=2e6),
+        "micro": replace(micro, bpe_size=8192, useful_passes=1, worth_it_from=3e12, needs_bytes=2e6),
         "mini": replace(mini, bpe_size=8192, worth_it_from=2.5e13, needs_bytes=2e6),
         "small": replace(small, bpe_size=8192, worth_it_from=4e13, needs_bytes=8e6),
         "base": replace(base, worth_it_from=6e14, needs_bytes=5e7),

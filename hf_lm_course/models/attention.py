@@ -18,7 +18,8 @@ from .positions import Rotate
 from .source import Source
 
 QK_NORM_EPS = 1e-6
-LONGEST_QUICK_FORMULA = 512  # keys, in bfloat16. In float32, it is half as many
+LONGEST_QUICK_FORMULA_IN_BFLOAT16 = 512  # keys
+LONGEST_QUICK_FORMULA_IN_FLOAT32 = 256
 
 
 def mask_as_bias(mask: Tensor | None, is_causal: bool, queries: int, keys: int, like: Tensor) -> Tensor:
@@ -84,9 +85,10 @@ class SoftmaxAttention(nn.Module):
         if not value.is_cpu:
             return False
         if value.dtype == torch.bfloat16:
-            return self.training and value.shape[2] <= LONGEST_QUICK_FORMULA
+            return self.training and value.shape[2] <= LONGEST_QUICK_FORMULA_IN_BFLOAT16
+        # Allowing bfloat16 is what sends float32 products to oneDNN.
         through_onednn = torch.backends.mkldnn.matmul.fp32_precision == "bf16"  # type: ignore[attr-defined]
-        return through_onednn and value.shape[2] <= LONGEST_QUICK_FORMULA // 2
+        return through_onednn and value.shape[2] <= LONGEST_QUICK_FORMULA_IN_FLOAT32
 
     def forward(
         self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, want_weights: bool

@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers
 
+import hf_lm_course
 from hf_lm_course import UserError, evaluate, families, generate, load, size, train
 from hf_lm_course.families.values import resolve_values
 from hf_lm_course.options import TrainOptions
@@ -47,6 +48,12 @@ def test_every_preset_is_a_possible_model_whose_settings_all_exist(name):
         assert preset.model.keys() <= family.config_fields().keys()
         assert preset.training.keys() <= family.training_fields().keys()
         assert resolve_values(family, preset_name, ()).items() >= preset.model.items()
+
+
+def test_the_shortest_speedrun_stops_before_it_learns_its_text_by_heart(corpus, tmp_path):
+    small = {"hidden_size": 8, "intermediate_size": 8, "ngram_rows": 64, "batch_size": 1}
+    result = hf_lm_course.train(corpus, out=tmp_path, preset="speedrun-micro", minutes=5, valid="none", set=small)
+    assert len(result.epoch_losses) == 1
 
 
 @pytest.fixture

@@ -58,8 +58,8 @@ class FromScratch(Pretraining):
         learner = family.make_learner(recipe, accelerator, model, stream, valid)
 
         default = family.default_budget(recipe, stream, learner.steps_per_epoch)
-        is_fitted = "useful_passes" in recipe.values
-        enough_steps = family.enough_steps(recipe, learner.steps_per_epoch) if is_fitted else None
+        can_have_enough = "useful_passes" in recipe.values
+        enough_steps = family.enough_steps(recipe, learner.steps_per_epoch) if can_have_enough else None
         budget = self.budget(default, enough_steps, splits.training, stream)
         if self.run.writes:
             inform(
