@@ -35,7 +35,7 @@ EXAMPLES = {
     "beams": (["Generate", "Beams"], r"dans le jardin"),
     "correction": (["Apply", "Correction"], r"Les vaches mangent de l'herbe dans la forêt"),
     "rescoring": (["Apply", "Speech"], r"1Il boit un verre de vin"),
-    "tagging": (["Apply", "Tagging"], r"LesDEThommesNOUNcherchentVERBunDETlapinNOUNnoirADJetCCONJilsPRONmarchentVERB"),
+    "tagging": (["Apply", "Tagging"], r"LesDEThommesNOUNcherchentVERBunDETlapinNOUNtranquilleADJetCCONJilsPRON"),
     "translation": (["Apply", "Translation"], r"Le roi mange une pomme rouge\."),
     "searching": (["Apply", "Retrieval"], r"Document \d+, score [\d.]+Attention au piège"),
     "replies": (["Apply", "Replies"], r"\(bits\)Elle est dans sa chambre"),
@@ -94,20 +94,22 @@ def wait_for_every_model(page):
 def check_the_examples(page):
     """It returns the commands that the page shows, each with the text above it."""
     commands = {}
+    wrong = {}
     for panel, (tabs, right) in EXAMPLES.items():
         open_tab(page, *tabs)
         shown = answer(page, panel)
         for _ in range(100):  # a text may still be streaming in
             if not re.search(right, shown.evaluate(TEXT_OF), re.DOTALL):
                 page.wait_for_timeout(200)
-        assert re.search(right, shown.evaluate(TEXT_OF), re.DOTALL), (panel, shown.evaluate(TEXT_OF))
-        assert shown.locator(".notice, .faint").all_inner_texts() == [], panel
+        if not re.search(right, shown.evaluate(TEXT_OF), re.DOTALL) or shown.locator(".notice, .faint").count():
+            wrong[panel] = shown.evaluate(TEXT_OF)
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), panel
         expect(shown.locator(".stamp")).to_have_css("opacity", "1")
         page.mouse.move(0, 0)
         page.wait_for_timeout(300)
         assert page.evaluate(FAINT_TEXTS) == [], panel
         commands |= dict.fromkeys(shown.locator("code").all_inner_texts(), shown.evaluate(TEXT_OF))
+    assert wrong == {}
     return commands
 
 

@@ -115,7 +115,7 @@ def build_tagging(page: Page) -> None:
         Message("A language model, fine-tuned to give each word one of the tags of Universal Dependencies."),
         "17-fine-tuning",
     ):
-        text = page.textbox(Message("Text"), "Les hommes cherchent un lapin noir et ils marchent dans la forêt.")
+        text = page.textbox(Message("Text"), "Les hommes cherchent un lapin tranquille et ils marchent dans la forêt.")
         page.panel(tagging, [text, page.picker(TAGGER)], Message("Tag"))
 
 
