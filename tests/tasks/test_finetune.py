@@ -293,7 +293,7 @@ def test_a_hub_model_fine_tunes_and_chats(tmp_path):
         data,
         task="complete",
         out=tmp_path / "m",
-        steps=8,
+        steps=20,  # after 8, the answer still turns on the seed and on the processor's rounding
         set={"learning_rate": 3e-4, "warmup_steps": 0},
     )
     assert (
