@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiling import compiled, helper, prefetch
+from .hashing import first_slot, next_slot
 
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
@@ -15,7 +16,6 @@ Keys = NDArray[np.uint64]
 EMPTY = 0  # any other slot holds the number of a chunk, plus 1
 BASE = 257  # a chunk's key is its bytes, read as the digits of a number
 LONGEST_EXACT_KEY = 7  # bytes. The key of a longer chunk overflows, so another may share it
-GOLDEN_RATIO = 0x9E3779B97F4A7C15  # as a fraction of 2^64. Multiplying by it spreads keys evenly (Knuth)
 CHUNKS_AHEAD = 16
 
 
@@ -23,11 +23,6 @@ CHUNKS_AHEAD = 16
 def is_space(byte: int) -> bool:
     """In ASCII: a space, or a tab up to a carriage return."""
     return (byte == 32) | ((byte >= 9) & (byte <= 13))
-
-
-@helper
-def first_slot(key: int, slot_count: int) -> int:
-    return np.int64((key * np.uint64(GOLDEN_RATIO)) >> np.uint64(32)) & (slot_count - 1)  # type: ignore[return-value]
 
 
 @compiled
@@ -69,7 +64,7 @@ def number_chunks(
 ) -> tuple[NDArray[np.int32], int]:
     """The `known` chunks are in a hash table, to which new ones are added.
 
-    Chunk n is spellings[bounds[n] : bounds[n + 1]]. The number of `slots` is a power of 2, and all must have room.
+    Chunk n is spellings[bounds[n] : bounds[n + 1]]. All the arrays must have room for the new ones.
     It returns the number of each chunk of the text, and how many chunks are now known.
     """
     numbers = np.empty(len(keys), np.int32)
@@ -87,7 +82,7 @@ def number_chunks(
                     is_same &= spellings[bounds[number] + i] == text[start + i]
             if is_same:
                 break
-            slot = (slot + 1) & (len(slots) - 1)
+            slot = next_slot(slot, len(slots))
 
         if slots[slot] == EMPTY:
             for i in range(length):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiling import compiled, prefetch
+from .hashing import GOLDEN_RATIO, first_slot, next_slot
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
@@ -18,25 +19,12 @@ ABSENT = -1
 EMPTY = 0  # node 0 is a unigram, and those need no table
 TAGS = 32  # a slot with another tag is passed over without reading its key. That leaves 27 bits for the node
 BATCH = 64
-GOLDEN_RATIO = 0x9E3779B97F4A7C15  # as a fraction of 2^64. Multiplying by it spreads keys evenly (Knuth)
-
-
-@compiled
-def first_slot(key: int, slot_count: int) -> int:
-    """The high 32 bits of the product, as a fraction, choose the slot."""
-    fraction = (np.uint64(key) * np.uint64(GOLDEN_RATIO)) >> np.uint64(32)
-    return np.int64((fraction * np.uint64(slot_count)) >> np.uint64(32))  # type: ignore[return-value]
 
 
 @compiled
 def tag_of(key: int) -> int:
     """Other bits of the same product."""
     return np.int64((np.uint64(key) * np.uint64(GOLDEN_RATIO)) >> np.uint64(27)) % TAGS  # type: ignore[return-value]
-
-
-@compiled
-def next_slot(slot: int, slot_count: int) -> int:
-    return slot + 1 if slot + 1 < slot_count else 0
 
 
 @compiled
