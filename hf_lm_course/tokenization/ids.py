@@ -290,6 +290,7 @@ def _encode_by_chunk(corpus: Corpus, tokenizer: PreTrainedTokenizerBase) -> Iter
         yield _insert_boundaries(tokenizer, ids, chunk_offsets[chunks.text_offsets], batch.opens, batch.closes)
 
 
+@per_tokenizer
 def _whole_words(tokenizer: PreTrainedTokenizerBase) -> dict[str, int]:
     """For the `whitespace` kind, a chunk that the vocabulary holds is that one token, and a look-up is far quicker."""
     backend = plain_backend(tokenizer)
