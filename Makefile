@@ -7,7 +7,7 @@ OUT := $(OUT)
 export CORPUS OUT
 BIN := $(VENV)/bin
 
-.PHONY: run install test lint check notebooks docs release-check
+.PHONY: run install test lint check notebooks docs release-check check-installs check-long check-versions
 
 run: install
 	$(BIN)/hf-lm train "$$CORPUS" --from model:french --out "$$OUT" $(if $(MINUTES),--minutes $(MINUTES))
@@ -36,10 +36,16 @@ notebooks: $(VENV)/installed-dev
 docs: $(VENV)/installed-dev
 	$(BIN)/mkdocs build --strict
 
-release-check: lint test docs
-	$(BIN)/pip install -q --no-compile -e ".[recipes]"
-	$(BIN)/pytest -q -m "slow or release"
+release-check: lint test docs check-installs check-long check-versions
+
+check-installs: $(VENV)/installed-dev
 	for way in space zero-gpu git course; do PYTHON=$(PYTHON) VENV=$(abspath $(VENV)) .ci/check-install $$way || exit; done
+
+check-long: $(VENV)/installed-dev
+	$(BIN)/pip install -q --no-compile -e ".[recipes]"
+	$(BIN)/pytest -q -n 2 -m "slow or release"
+
+check-versions:
 	for end in oldest newest; do PYTHON=$(PYTHON) .ci/check-versions $$end || exit; done
 
 # Compiling every module of every library would take longer than installing them. Python compiles those that it uses.
