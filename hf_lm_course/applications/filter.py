@@ -14,7 +14,8 @@ from ..common.notes import inform
 from ..corpus.documents import batched, cut
 from ..corpus.named import local_path
 from ..inference.causal_scores import causal_log_probs
-from ..inference.loading import LanguageModel, ModelSource, load_model
+from ..inference.language_model import LanguageModel, ModelSource
+from ..inference.loading import load_model
 from ..inference.notices import unknown_words
 from ..language import Message
 from ..machine.effects import with_threads_and_plugins

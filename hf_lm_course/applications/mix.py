@@ -21,7 +21,8 @@ from ..corpus.sketch import Sketch
 from ..formats.folder import Card, write_model
 from ..formats.provenance import Provenance
 from ..inference.causal_scores import OPEN_WINDOW, causal_log_probs
-from ..inference.loading import LanguageModel, ModelSource, load_model
+from ..inference.language_model import LanguageModel, ModelSource
+from ..inference.loading import load_model
 from ..language import Message
 from ..machine.effects import with_threads_and_plugins
 from ..models.mixture import MEMBER_CLASSES, MixtureConfig, MixtureForCausalLM

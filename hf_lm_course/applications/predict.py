@@ -15,7 +15,8 @@ from ..corpus.conllu import Tagged, read_conllu
 from ..corpus.named import is_named, local_path
 from ..evaluation.labelling import as_written
 from ..inference.labels import classify, context_of, note_cut_texts, tag
-from ..inference.loading import LanguageModel, ModelSource, load_model
+from ..inference.language_model import LanguageModel, ModelSource
+from ..inference.loading import load_model
 from ..machine.effects import with_threads_and_plugins
 from ..options import PredictOptions, takes_options
 from ..reading.text import extension

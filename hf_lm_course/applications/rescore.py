@@ -14,7 +14,8 @@ from ..common.results import Result
 from ..evaluation.nbest_files import NBest, read_nbest
 from ..evaluation.unknown_words import report_unknown_rate
 from ..evaluation.word_errors import word_errors
-from ..inference.loading import LanguageModel, ModelSource, load_model
+from ..inference.language_model import LanguageModel, ModelSource
+from ..inference.loading import load_model
 from ..inference.surprisal import text_log_probs
 from ..language import Message
 from ..machine.effects import with_threads_and_plugins

@@ -12,7 +12,8 @@ from ..common.json_values import Json
 from ..common.locations import model_names, public_name
 from ..common.notes import warn
 from ..common.results import ResultList
-from ..inference.loading import LanguageModel, ModelSource, load_model
+from ..inference.language_model import LanguageModel, ModelSource
+from ..inference.loading import load_model
 from ..inference.notices import note_unknown_words, tidily_spaced
 from ..inference.surprisal import Scored, TextScore, require_texts, score_texts, score_whole
 from ..machine.effects import with_threads_and_plugins

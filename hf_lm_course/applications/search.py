@@ -8,7 +8,8 @@ from ..common.errors import UserError
 from ..common.results import ResultList
 from ..corpus import Source, read_corpus
 from ..inference.embedding import text_vectors
-from ..inference.loading import ModelSource, load_model
+from ..inference.language_model import ModelSource
+from ..inference.loading import load_model
 from ..inference.retrieval import Index, Passage
 from ..machine.effects import with_threads_and_plugins
 from ..options import ScoringOptions, SearchOptions, takes_options

@@ -14,7 +14,8 @@ from ..common.results import Result
 from ..corpus.pair_columns import Direction
 from ..corpus.parallel_readers import lines_match, read_side
 from ..evaluation.translation import LengthGroup, bleu_by_length, translation_scores
-from ..inference.loading import ModelSource, load_model
+from ..inference.language_model import ModelSource
+from ..inference.loading import load_model
 from ..inference.notices import note_french, note_unknown_words
 from ..inference.pair_ids import direction_of, require_task, require_translator
 from ..inference.translation import translate_texts

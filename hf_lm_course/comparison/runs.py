@@ -13,7 +13,8 @@ from ..corpus import ParallelCorpus
 from ..evaluation.likelihood import evaluate_likelihood, excerpt
 from ..evaluation.pair_likelihood import evaluate_pairs
 from ..inference.decoding import continue_ids
-from ..inference.loading import LanguageModel, load, load_tokenizer
+from ..inference.language_model import LanguageModel
+from ..inference.loading import load, load_tokenizer
 from ..inference.prompts import prompt_ids
 from ..inference.translation import translate_texts
 from ..language import Message, joined, say

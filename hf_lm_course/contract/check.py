@@ -13,7 +13,8 @@ from ..families import CountedFamily, Family, NeuralFamily, family_named
 from ..families.size import size_of
 from ..families.values import resolve_values
 from ..inference.capabilities import capabilities_of
-from ..inference.loading import ModelSource, load_model
+from ..inference.language_model import ModelSource
+from ..inference.loading import load_model
 from ..language import Message
 from ..machine.devices import pick_device, seeded
 from ..machine.effects import with_threads_and_plugins

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..common.json_values import read_json
 from ..explain.alignment import has_alignment
 from ..explain.tracing import can_trace
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..inference.pair_ids import reads_sources
 from ..storage.ownership import RUN_RECORD
 from ..tokenization.ids import kind_of

@@ -7,7 +7,7 @@ from functools import cached_property
 import hf_lm_course
 
 from ..common.notes import collecting_notes
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..inference.vectors import WordVectors
 from ..language import Message
 from .needs import CHATTER, FILLER, TRANSLATOR, Need

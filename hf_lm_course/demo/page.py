@@ -17,7 +17,7 @@ from gradio.events import Dependency
 
 from ..common.json_values import Json
 from ..drawing import draw
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..language import Message, say, speaking
 from . import limits
 from .chapters import links_to

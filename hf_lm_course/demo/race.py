@@ -16,7 +16,7 @@ from ..common.errors import UserError
 from ..common.json_values import Json, to_json
 from ..common.notes import collecting_notes
 from ..formats.hub_files import model_files
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..training.run import read_metrics
 from . import background, limits, racer
 from .training_text import TrainingText

@@ -13,7 +13,7 @@ from ..common.errors import UserError
 from ..common.json_values import Json
 from ..common.notes import collecting_notes
 from ..drawing import draw
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..language import Language, say, speaking
 from . import limits
 from .needs import Need

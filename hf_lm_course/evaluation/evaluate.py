@@ -12,7 +12,8 @@ from ..corpus import PairSource, Source
 from ..corpus.conllu import read_conllu
 from ..corpus.named import local_path
 from ..inference.framing import framing_of
-from ..inference.loading import LanguageModel, ModelSource, load_model
+from ..inference.language_model import LanguageModel, ModelSource
+from ..inference.loading import load_model
 from ..inference.pair_ids import reads_sources
 from ..language import Message
 from ..machine.effects import with_threads_and_plugins

@@ -11,7 +11,7 @@ from ..common.notes import inform, warn
 from ..common.results import Result
 from ..corpus.conllu import Tagged
 from ..inference.labels import classify, context_of, note_cut_texts, tag
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..language import Message
 from ..tables import Role, Row, text_role
 from ..tables.rows import listed

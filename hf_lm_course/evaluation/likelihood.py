@@ -11,7 +11,8 @@ from ..common.terminal import progress_bar
 from ..corpus import Corpus, PairSource, ParallelCorpus, Source, read_corpus, read_corpus_or_pairs, read_parallel
 from ..corpus.documents import cut
 from ..inference.causal_scores import causal_log_probs
-from ..inference.loading import LanguageModel, ModelSource, load_model, token_counts
+from ..inference.language_model import LanguageModel, ModelSource, token_counts
+from ..inference.loading import load_model
 from ..inference.masked_scores import pseudo_log_probs, require_short_texts
 from ..inference.ngram_scores import expect_text
 from ..inference.pair_ids import direction_of, reads_sources

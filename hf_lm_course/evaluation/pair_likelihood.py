@@ -7,7 +7,7 @@ from ..common.errors import UserError
 from ..common.notes import warn
 from ..corpus import ParallelCorpus
 from ..inference.framing import framing_of
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..inference.notices import note_unknown_words
 from ..inference.pair_ids import require_task, require_translator, source_ids, target_ids, with_prefix
 from ..inference.pair_scores import fits, target_log_probs

@@ -18,7 +18,8 @@ from ..common.results import Result
 from ..common.terminal import progress_bar
 from ..corpus.folders import files_in
 from ..corpus.named import is_named, local_path, look_up
-from ..inference.loading import LanguageModel, ModelSource, load_model
+from ..inference.language_model import LanguageModel, ModelSource
+from ..inference.loading import load_model
 from ..inference.surprisal import text_log_probs
 from ..language import Message
 from ..machine.effects import with_threads_and_plugins

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..common.notes import warn
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..language import Message, joined
 from ..tokenization.ids import encode, unknown_id
 

@@ -14,7 +14,7 @@ from ..common.errors import UserError
 from ..common.json_values import Json
 from ..common.locations import Location
 from ..common.results import Result
-from ..inference.loading import ModelSource
+from ..inference.language_model import ModelSource
 from ..inference.vectors import WordVectors, word_vectors
 from ..options import Count, coerce
 from ..reading.text import read_lines

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ..common.errors import UserError
-from ..inference.loading import LanguageModel, require_known, require_room
+from ..inference.language_model import LanguageModel, require_known, require_room
 from ..inference.pair_ids import decoder_opening, source_ids, target_ids, target_texts
 from ..inference.translation import translate_ids
 from ..options import TranslationOptions

@@ -3,7 +3,8 @@
 import torch
 
 from ..common.errors import UserError
-from ..inference.loading import ModelSource, load_model, require_known, require_room
+from ..inference.language_model import ModelSource, require_known, require_room
+from ..inference.loading import load_model
 from ..inference.notices import note_prompt
 from ..inference.prompts import prompt_ids
 from ..machine.effects import with_threads_and_plugins

@@ -13,7 +13,7 @@ from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 from ..common.errors import UserError
 from ..common.json_values import Json
 from ..common.results import Result
-from ..inference.loading import LanguageModel, evaluating
+from ..inference.language_model import LanguageModel, evaluating
 
 MOST_WEIGHTS = 50_000_000  # layers x heads x tokens x tokens. As Python's floats, they take 1.6 GB
 

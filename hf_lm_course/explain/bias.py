@@ -11,7 +11,8 @@ from transformers import PreTrainedTokenizerBase
 
 from ..common.errors import UserError
 from ..common.results import ResultList
-from ..inference.loading import LanguageModel, ModelSource, load_model
+from ..inference.language_model import LanguageModel, ModelSource
+from ..inference.loading import load_model
 from ..inference.notices import note_unknown_words
 from ..inference.prompts import prompt_ids
 from ..inference.surprisal import score_texts

@@ -16,7 +16,8 @@ from ..common.json_values import Json
 from ..common.locations import model_folder
 from ..common.results import Result, ResultList
 from ..inference.decoding import beam_search, stop_tokens
-from ..inference.loading import LanguageModel, ModelSource, evaluating, load_model, require_known
+from ..inference.language_model import LanguageModel, ModelSource, evaluating, require_known
+from ..inference.loading import load_model
 from ..inference.notices import note_prompt
 from ..inference.prompts import open_prompt
 from ..inference.sampling import next_token_distribution, require_sampler

@@ -7,7 +7,8 @@ from pathlib import Path
 from ..common.json_values import read_json
 from ..common.notes import warn
 from ..common.results import Result
-from ..inference.loading import LanguageModel, ModelSource, load_model
+from ..inference.language_model import LanguageModel, ModelSource
+from ..inference.loading import load_model
 from ..inference.notices import note_french, note_unknown_words, quoted, tidily_spaced, unknown_words
 from ..inference.surprisal import Scored, score_texts
 from ..machine.effects import with_threads_and_plugins

@@ -8,7 +8,7 @@ import torch
 from transformers import GenerationConfig
 
 from ..common.errors import UserError
-from ..inference.loading import LanguageModel, evaluating, require_known, require_room
+from ..inference.language_model import LanguageModel, evaluating, require_known, require_room
 from ..inference.pair_ids import decoder_opening, source_ids, target_texts
 from ..tokenization.ids import boundaries
 from ..tokenization.sentinels import sentinel_ids

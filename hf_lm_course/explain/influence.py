@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from ..common.errors import UserError
 from ..common.json_values import Json
 from ..common.results import Result
-from ..inference.loading import ModelSource, load_model
+from ..inference.language_model import ModelSource
+from ..inference.loading import load_model
 from ..inference.notices import note_prompt
 from ..inference.prompts import open_prompt
 from ..language import Message

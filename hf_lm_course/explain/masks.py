@@ -5,7 +5,8 @@ from torch import Tensor
 
 from ..common.errors import UserError
 from ..common.results import ResultList
-from ..inference.loading import LanguageModel, ModelSource, load_model, require_known, require_room
+from ..inference.language_model import LanguageModel, ModelSource, require_known, require_room
+from ..inference.loading import load_model
 from ..inference.masked_scores import masked_logits
 from ..inference.notices import note_unknown_words
 from ..inference.prompts import open_prompt

@@ -10,7 +10,8 @@ from transformers import PreTrainedTokenizerBase
 from ..common.errors import UserError
 from ..common.json_values import Json
 from ..common.results import ResultList
-from ..inference.loading import LanguageModel, ModelSource, load_model
+from ..inference.language_model import LanguageModel, ModelSource
+from ..inference.loading import load_model
 from ..inference.notices import note_prompt, note_unknown_words
 from ..inference.prompts import open_prompt
 from ..machine.effects import with_threads_and_plugins

@@ -10,7 +10,8 @@ from torch import Tensor
 from ..common.errors import UserError
 from ..common.json_values import Json
 from ..common.results import Result, ResultList, numbered
-from ..inference.loading import LanguageModel, ModelSource, evaluating, load_model
+from ..inference.language_model import LanguageModel, ModelSource, evaluating
+from ..inference.loading import load_model
 from ..machine.effects import with_threads_and_plugins
 from ..models import CausalConfig
 from ..models.positions import POSITIONS, LearnedPositions, NoPositions, RotaryPositions, UsersPositions, angles

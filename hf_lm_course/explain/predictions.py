@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from ..inference.loading import LanguageModel, evaluating, require_known
+from ..inference.language_model import LanguageModel, evaluating, require_known
 from ..language import Message
 from .spelling import text_of
 

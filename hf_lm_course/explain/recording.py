@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from ..inference.capabilities import shape_of
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from .attention_weights import require_weights, twin_of
 from .predictions import last_logits_only
 

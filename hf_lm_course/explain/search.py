@@ -9,7 +9,8 @@ from torch import Tensor
 from ..common.errors import UserError
 from ..common.results import Result
 from ..inference.decoding import stop_tokens
-from ..inference.loading import LanguageModel, ModelSource, load_model
+from ..inference.language_model import LanguageModel, ModelSource
+from ..inference.loading import load_model
 from ..inference.notices import note_prompt
 from ..inference.prompts import Prompt, open_prompt
 from ..language import Message

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ..inference.loading import LanguageModel, first_position
+from ..inference.language_model import LanguageModel, first_position
 
 LEARNED_TABLES = ("wpe", "position_embeddings", "embed_positions")  # as GPT-2, BERT and OPT name theirs
 

@@ -9,7 +9,8 @@ from torch import Tensor
 from ..common.errors import UserError
 from ..common.json_values import Json
 from ..common.results import Result
-from ..inference.loading import LanguageModel, ModelSource, load_model, require_known, require_room
+from ..inference.language_model import LanguageModel, ModelSource, require_known, require_room
+from ..inference.loading import load_model
 from ..inference.notices import note_prompt
 from ..inference.prompts import Prompt, open_prompt
 from ..machine.effects import with_threads_and_plugins

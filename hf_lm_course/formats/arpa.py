@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..common.arrays import Floats, Indices
 from ..common.errors import UserError
 from ..common.notes import warn
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..models.ngram import NgramConfig, NgramForCausalLM
 from ..storage.writing import writing
 from ..tokenization.build import SPECIAL_TOKENS, assemble, wrap

@@ -11,7 +11,7 @@ from yaml import YAMLError
 
 from ..common.json_values import Json
 from ..common.locations import is_packaged, model_folder
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 
 LICENCE_FIELDS = ("license", "license_name", "license_link")
 METRICS = {"accuracy", "bits_per_byte", "bleu", "chrf", "loss", "perplexity", "pseudo_perplexity"}

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..common.errors import UserError
 from ..common.locations import Location, public_name
-from ..inference.loading import LanguageModel, ModelSource, load
+from ..inference.language_model import LanguageModel, ModelSource
+from ..inference.loading import load
 from ..options import ExportFormat, ImportFormat, coerce
 from ..reading.text import extension
 from ..storage.outputs import model_file_names, output_file, output_folder

@@ -11,7 +11,7 @@ from transformers.utils import SAFE_WEIGHTS_NAME
 from ..common.terminal import without_weight_bars
 from ..corpus.named import mentioned_in
 from ..inference.integrity import record_vocabulary
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from .card_metadata import Metadata, front_matter
 
 Sections = Mapping[str, Mapping[str, object]]  # the tables of a card, by their titles

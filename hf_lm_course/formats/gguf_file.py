@@ -10,7 +10,7 @@ from transformers import PreTrainedConfig
 from ..common.errors import UserError
 from ..common.locations import public_name
 from ..common.notes import warn
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..inference.pair_ids import reads_sources
 from ..language import Message
 from .architectures import ARCHITECTURES

@@ -16,7 +16,7 @@ from transformers import PreTrainedTokenizerBase
 
 from ..common.errors import UserError
 from ..common.notes import warn
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..models import CourseTokenizer
 from ..tokenization.build import BYTE_TOKENS
 from ..tokenization.folding import APOSTROPHES, NO_BREAK_SPACES

@@ -7,7 +7,7 @@ from pathlib import Path
 from transformers.dynamic_module_utils import get_relative_import_files
 
 from .. import models
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..models.parts import TABLES, part_file
 from ..models.tokenizer import CourseTokenizer
 from ..storage.ownership import MODEL_CODE

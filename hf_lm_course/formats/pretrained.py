@@ -8,7 +8,7 @@ from transformers import PreTrainedConfig
 
 from ..common.errors import UserError
 from ..inference.integrity import has_two_tables
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..language import Message
 from ..machine.devices import seeded
 from ..tokenization.build import generic

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..common.errors import UserError
 from ..common.notes import warn
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..inference.vectors import WordVectors
 from ..models.word2vec import Word2VecConfig, Word2VecModel
 from ..storage.writing import writing

@@ -17,7 +17,7 @@ from .causal_scores import batches_by_length
 from .compiled import can_compile
 from .compiled_writing import sample_texts
 from .decoding import spelt_after, stop_tokens
-from .loading import LanguageModel, evaluating
+from .language_model import LanguageModel, evaluating
 
 ROWS_AT_ONCE = 256
 TOKENS_AT_ONCE = 16_384  # of the prompts

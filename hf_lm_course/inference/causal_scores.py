@@ -18,7 +18,7 @@ from ..models.versions import cache_argument, cache_of
 from ..tokenization.conversations import bos_opens_turns
 from ..tokenization.ids import TokenStream, boundaries
 from .capabilities import capabilities_of
-from .loading import LanguageModel, evaluating, require_known
+from .language_model import LanguageModel, evaluating, require_known
 from .measures import Measure, columns_of, log_prob_only
 from .ngram_scores import streamed_log_probs
 

@@ -13,7 +13,8 @@ from ..machine.threads import using_threads
 from ..options import DecodingOptions, takes_options
 from ..tokenization.conversations import ChatMessage, chat_prompt_ids, reply_frame
 from .decoding import Generation, Stream, continue_ids
-from .loading import LanguageModel, ModelSource, load_model
+from .language_model import LanguageModel, ModelSource
+from .loading import load_model
 from .notices import note_french, note_unknown_words
 from .retrieval import Index, Passage
 

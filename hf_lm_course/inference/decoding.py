@@ -24,7 +24,7 @@ from ..tokenization.ids import boundaries
 from ..tokenization.words import Speller
 from .compiled import CompiledTexts, can_compile
 from .compiled_writing import draw_tokens, load_kernels, sample_texts, sampling_of
-from .loading import LanguageModel, evaluating, require_known, require_room
+from .language_model import LanguageModel, evaluating, require_known, require_room
 from .pair_ids import decoder_opening, opening_settings
 from .prompts import forbid
 from .sampling import draw, has_filters, next_token_distribution, require_sampler, seeded, throw_darts

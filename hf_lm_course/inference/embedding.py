@@ -17,7 +17,7 @@ from ..common.terminal import progress_bar
 from ..language import Message
 from ..tokenization.ids import boundaries, encode, plain_backend
 from .labels import context_of, cut_to, note_cut_texts, padded_batches
-from .loading import LanguageModel, evaluating, token_counts
+from .language_model import LanguageModel, evaluating, token_counts
 
 RARE_WORD = 1e-3  # a word this frequent counts for half in Word2Vec's mean. Arora et al. 2017.
 

@@ -7,7 +7,7 @@ from ..tokenization.continuations import split_continuation
 from ..tokenization.conversations import ChatMessage, chat_prompt_ids, conversation_ids, reply_frame
 from ..tokenization.ids import boundaries, encode
 from .decoding import NO_FRAME
-from .loading import LanguageModel
+from .language_model import LanguageModel
 from .pair_ids import reads_sources, source_ids, target_ids
 
 Prompt = str | list[ChatMessage]

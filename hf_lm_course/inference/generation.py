@@ -12,7 +12,8 @@ from ..options import DecodingOptions, GenerateOptions, only, takes_options
 from ..tokenization.conversations import ReplyFrame
 from ..tokenization.ids import boundaries, encode
 from .decoding import NO_FRAME, Generation, LogitsProcessor, Stream, continue_ids, continue_together
-from .loading import LanguageModel, ModelSource, load_model
+from .language_model import LanguageModel, ModelSource
+from .loading import load_model
 from .notices import note_unknown_words
 from .pair_ids import reads_sources
 from .prompts import open_prompt

@@ -15,7 +15,7 @@ from ..common.notes import warn
 from ..tokenization.ids import plain_backend
 from ..tokenization.reading_words import Span, Words
 from .causal_scores import batches_by_length
-from .loading import LanguageModel, evaluating
+from .language_model import LanguageModel, evaluating
 
 DEFAULT_CONTEXT = 256  # for a model that has no limit of its own
 TOKENS_AT_ONCE = 2048

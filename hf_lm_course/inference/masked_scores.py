@@ -13,7 +13,7 @@ from ..common.errors import UserError
 from ..tokenization.ids import TokenStream
 from ..tokenization.words import continues_word
 from .causal_scores import batches_by_length, most_logits, padded_places
-from .loading import LanguageModel, evaluating, require_known
+from .language_model import LanguageModel, evaluating, require_known
 from .measures import Measure, columns_of, log_prob_only
 
 # In one text. Each token takes a pass over a whole context, which is hundreds of times the work of a causal model.

@@ -8,7 +8,7 @@ from transformers import PreTrainedTokenizerBase
 from ..common.notes import warn
 from ..corpus.languages import COMMON_WORDS, looks_french
 from ..tokenization.ids import encode, has_backend, kind_of, tokens_of, unknown_id
-from .loading import LanguageModel
+from .language_model import LanguageModel
 
 MOST_WORDS_NAMED = 8
 LEAST_WHOLE_WORDS = 0.8  # the share of a language's commonest words that a tokenizer made for it keeps whole

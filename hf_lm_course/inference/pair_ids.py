@@ -16,7 +16,7 @@ from ..tokenization.ids import boundaries, encode, has_backend, plain_backend, u
 from ..tokenization.sentences import are_single_sentences
 from ..tokenization.words import special_ids
 from .capabilities import history_of
-from .loading import LanguageModel
+from .language_model import LanguageModel
 
 OPEN_CONTEXT = 1024  # the most tokens on one side, for a model that has no limit of its own
 SAMPLED_SOURCES = 5000

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..common.arrays import Scores
 from ..tokenization.ids import TokenStream
 from .causal_scores import batches_by_length, causal_log_probs, most_logits, sliding_windows
-from .loading import LanguageModel, evaluating, require_known, require_room
+from .language_model import LanguageModel, evaluating, require_known, require_room
 from .measures import Measure, columns_of, log_prob_only
 from .pair_ids import OPEN_CONTEXT, decoder_opening, padded
 

@@ -9,7 +9,7 @@ from ..tokenization.continuations import opening_ids
 from ..tokenization.conversations import bos_opens_turns
 from ..tokenization.ids import boundaries
 from ..tokenization.words import spaces_join_words, spellings
-from .loading import LanguageModel
+from .language_model import LanguageModel
 from .pair_ids import reads_sources, source_ids
 
 ALMOST_IMPOSSIBLE = -1e30  # a logit. If every allowed token were impossible, there would be nothing to choose from

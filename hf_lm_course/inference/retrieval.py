@@ -14,7 +14,7 @@ from torch import Tensor
 from ..common.arrays import Scores
 from ..corpus.documents import cut
 from .embedding import sentence_encoder_of, text_vectors
-from .loading import LanguageModel
+from .language_model import LanguageModel
 
 LONGEST_PASSAGE = 3000  # characters. A longer document is cut
 PIECE = 1000

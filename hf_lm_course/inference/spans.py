@@ -7,7 +7,7 @@ import numpy as np
 
 from ..common.arrays import Scores
 from ..tokenization.ids import TokenStream, boundaries, tokens_of, unknown_id
-from .loading import LanguageModel
+from .language_model import LanguageModel
 from .masked_scores import pseudo_log_probs
 from .surprisal import text_log_probs
 

@@ -12,7 +12,7 @@ from ..common.arrays import Floats
 from ..models.base import CourseModel
 from ..models.versions import cache_argument, cache_of
 from .compiled import CompiledModel, CompiledTexts, can_compile
-from .loading import LanguageModel
+from .language_model import LanguageModel
 
 
 class Stepper:

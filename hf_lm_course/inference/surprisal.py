@@ -19,7 +19,7 @@ from ..tokenization.continuations import split_continuation
 from ..tokenization.ids import Token, TokenStream, boundaries, encode, is_word_level, stream_of, tokens_of, unknown_id
 from ..tokenization.words import starts_with_space
 from .causal_scores import causal_log_probs
-from .loading import LanguageModel, require_room
+from .language_model import LanguageModel, require_room
 from .masked_scores import pseudo_log_probs
 from .measures import ENTROPY, LOG_PROB, OPENER_LOG_PROB, RANK, Details, Measure
 from .pair_ids import reads_sources, require_task, source_ids

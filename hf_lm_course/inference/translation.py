@@ -22,7 +22,7 @@ from ..tokenization.sentences import sentences_of
 from .compiled import CompiledModel, can_compile
 from .compiled_writing import side_by_side, translate_batch
 from .decoding import stop_tokens
-from .loading import LanguageModel, evaluating, require_known
+from .language_model import LanguageModel, evaluating, require_known
 from .pair_ids import (
     OPEN_CONTEXT,
     decoder_opening,

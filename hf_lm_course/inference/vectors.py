@@ -17,7 +17,8 @@ from ..options import Count, LoadOptions, coerce, takes_options
 from ..tokenization.ids import encode, plain_backend, unknown_id
 from ..tokenization.learn import normalized
 from ..tokenization.words import PART_OF_A_CHARACTER, is_byte, spellings
-from .loading import LanguageModel, ModelSource, load_model, token_counts
+from .language_model import LanguageModel, ModelSource, token_counts
+from .loading import load_model
 
 SENTENCEPIECE_SPACE = "▁"  # which some normalizers put before any text
 WORD_OF_A_LIST = re.compile(r"[^\s,;]+")

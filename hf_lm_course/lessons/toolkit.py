@@ -24,7 +24,7 @@ from ..common.locations import is_packaged
 from ..corpus.named import corpus_file
 from ..corpus.samples import generated_french, python_reference
 from ..exercises.checking import failing
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..language import Language, Message, say
 from ..models.part_source import standalone_source
 from ..options.language import set_language

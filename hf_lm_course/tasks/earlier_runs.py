@@ -12,7 +12,7 @@ from ..common.errors import UserError
 from ..common.json_values import Json, read_json
 from ..common.locations import public_name
 from ..common.notes import warn
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..options import RecipeOptions
 from ..tokenization.ids import copy_backend
 from ..training.identity import model_identity

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..common.errors import UserError
 from ..common.locations import Location
-from ..inference.loading import ModelSource
+from ..inference.language_model import ModelSource
 from ..machine.effects import with_threads_and_plugins
 from ..options import FinetuneOptions, FinetuneTask, coerce, takes_options
 from ..training.run import open_run

@@ -15,7 +15,7 @@ from ..families import Recipe
 from ..families.record import Counts
 from ..formats.folder import Card, write_model
 from ..formats.provenance import Provenance
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..machine.devices import seeded
 from ..options import RunOptions
 from ..training.batches import Tensors

@@ -7,7 +7,7 @@ from ..common.notes import inform
 from ..corpus import PairSource, Source
 from ..families import CountedFamily, family_named
 from ..formats.hub import Destination, check_can_push, is_public, push
-from ..inference.loading import ModelSource
+from ..inference.language_model import ModelSource
 from ..machine.effects import with_threads_and_plugins
 from ..machine.launch import is_first_process
 from ..options import TrainOptions, takes_options

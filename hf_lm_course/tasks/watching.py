@@ -18,7 +18,7 @@ from ..drawing.charts import save_figure
 from ..drawing.experiments import tracked_chart
 from ..evaluation.pairs import PairsResult, judge_pairs, pairs_by_phenomenon
 from ..formats.folder import Card, write_model
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..language import Message
 from ..machine.devices import pick_device, seeded
 from ..options import PairsOptions, TrainOptions

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..common.arrays import Indices
 from ..inference.causal_scores import batches_by_length
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..models.losses import IGNORE
 from .batches import Batch, Shuffler, to_tensors
 from .objectives import Objective

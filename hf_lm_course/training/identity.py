@@ -7,7 +7,7 @@ from transformers import PreTrainedTokenizerBase
 
 from ..common.json_values import Json
 from ..inference.integrity import WEIGHTS_HASH, weights_fingerprint
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..tokenization.ids import copy_backend, kind_of, plain_backend
 
 # Where a model was kept, and by which version of a library, changes nothing in what it computes.

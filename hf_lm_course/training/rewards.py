@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from ..common.notes import warn
 from ..inference.answers import sample_answers
-from ..inference.loading import LanguageModel
+from ..inference.language_model import LanguageModel
 from ..models.losses import IGNORE
 from ..tokenization.conversations import ReplyFrame
 from .answer_scores import Reference, kl_estimates, token_log_probs

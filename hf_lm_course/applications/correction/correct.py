@@ -8,7 +8,8 @@ from ...common.results import Result
 from ...corpus import Source, read_corpus
 from ...corpus.languages import languages_of
 from ...evaluation.unknown_words import report_unknown_rate
-from ...inference.loading import ModelSource, load_model
+from ...inference.language_model import ModelSource
+from ...inference.loading import load_model
 from ...language import Message
 from ...machine.effects import with_threads_and_plugins
 from ...options import CorrectOptions, takes_options

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
 
-from ...inference.loading import LanguageModel
+from ...inference.language_model import LanguageModel
 from ...inference.spans import span_log_probs
 from ...options import CorrectOptions
 from .costs import MASKED_SHARE, cost_of

@@ -10,7 +10,7 @@ import hf_lm_course
 from ...common.notes import warn
 from ...drawing import draw
 from ...inference.chat import Conversation
-from ...inference.loading import LanguageModel
+from ...inference.language_model import LanguageModel
 from ...language import Message, say
 from .. import limits
 from ..needs import CHATTER

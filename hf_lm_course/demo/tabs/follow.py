@@ -3,7 +3,7 @@
 import hf_lm_course
 
 from ...common.errors import UserError
-from ...inference.loading import LanguageModel
+from ...inference.language_model import LanguageModel
 from ...language import Message
 from ..needs import TRACEABLE
 from ..page import Page, Parts

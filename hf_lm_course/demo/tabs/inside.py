@@ -4,7 +4,7 @@ import gradio as gr
 
 import hf_lm_course
 
-from ...inference.loading import LanguageModel
+from ...inference.language_model import LanguageModel
 from ...language import Message
 from ...options import coerce
 from ..needs import TRANSFORMER

@@ -7,7 +7,7 @@ import hf_lm_course
 from ...common.errors import UserError
 from ...common.notes import warn
 from ...drawing import draw
-from ...inference.loading import LanguageModel
+from ...inference.language_model import LanguageModel
 from ...language import Message, say
 from .. import limits
 from ..needs import FILLER, NGRAM, SCORER, is_large_and_masked

@@ -6,7 +6,7 @@ import hf_lm_course
 
 from ...corpus import Corpus
 from ...drawing import draw
-from ...inference.loading import LanguageModel
+from ...inference.language_model import LanguageModel
 from ...language import Message, say
 from ..needs import CAUSAL, POST_TRAINED
 from ..page import Page

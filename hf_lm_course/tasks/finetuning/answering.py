@@ -16,7 +16,7 @@ from ...corpus.parallel_readers import Pair, PairReader
 from ...evaluation.prompt_files import messages_in
 from ...evaluation.translation import translation_scores
 from ...inference.decoding import continue_ids
-from ...inference.loading import LanguageModel
+from ...inference.language_model import LanguageModel
 from ...inference.pair_ids import decoder_opening, direction_of, reads_sources, remember_pairs, source_ids, target_ids
 from ...inference.translation import translate_texts
 from ...language import Message

@@ -21,7 +21,7 @@ from ...evaluation.labelling import (
     labelled_texts,
 )
 from ...inference.labels import align, classify, cut_to
-from ...inference.loading import LanguageModel
+from ...inference.language_model import LanguageModel
 from ...language import Message
 from ...models.losses import IGNORE
 from ...tables import read_columns

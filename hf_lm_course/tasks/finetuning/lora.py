@@ -14,7 +14,7 @@ from ...common.locations import is_packaged
 from ...inference.adapters import BASE_RECORD, PACKAGED_NAME, TASK_CONFIGS
 from ...inference.capabilities import shape_of
 from ...inference.integrity import WEIGHTS_HASH, weights_fingerprint
-from ...inference.loading import LanguageModel
+from ...inference.language_model import LanguageModel
 from ...machine.devices import seeded
 from ...storage.writing import write_text
 

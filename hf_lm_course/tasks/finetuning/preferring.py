@@ -14,7 +14,7 @@ from ...common.json_values import Json
 from ...evaluation.prompt_files import is_blank, prompt_role, text_of, text_or_messages
 from ...families import Recipe
 from ...inference.framing import Prompt
-from ...inference.loading import LanguageModel
+from ...inference.language_model import LanguageModel
 from ...language import Message
 from ...models.losses import IGNORE
 from ...options import Positive

@@ -17,7 +17,7 @@ from ...evaluation.prompt_files import answer_in, answer_role, is_blank, prompt_
 from ...families import Recipe
 from ...inference.answers import Answer, sample_answers
 from ...inference.framing import Prompt
-from ...inference.loading import LanguageModel, ModelSource
+from ...inference.language_model import LanguageModel, ModelSource
 from ...language import Message
 from ...options import FinetuneOptions, NonNegative
 from ...tables import read_columns

@@ -7,7 +7,7 @@ from annotated_types import Ge, Le
 
 from ...common.errors import UserError
 from ...common.json_values import Json
-from ...inference.loading import LanguageModel
+from ...inference.language_model import LanguageModel
 from ...options import FinetuneOptions, Fraction, assignments, field_types
 from ...training.settings import OPTIMIZER_DEFAULTS, USUAL_PATIENCE, TrainingSettings, launchers_values, typed
 from ..base_model import is_large

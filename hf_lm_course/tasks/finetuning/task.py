@@ -26,7 +26,8 @@ from ...formats.card_metadata import Metadata
 from ...formats.folder import Card
 from ...formats.provenance import Provenance
 from ...inference.labels import context_of
-from ...inference.loading import LanguageModel, ModelSource, inherit_weights, load
+from ...inference.language_model import LanguageModel, ModelSource
+from ...inference.loading import inherit_weights, load
 from ...inference.notices import note_unknown_words
 from ...language import Message
 from ...machine.devices import pick_device, seeded

@@ -4,7 +4,7 @@ from ...common.json_values import Json
 from ...corpus import Corpus
 from ...evaluation.copying import SHORTEST_COPY, find_overlaps
 from ...inference.decoding import continue_ids
-from ...inference.loading import LanguageModel
+from ...inference.language_model import LanguageModel
 from ...options import DecodingOptions
 from ...tokenization.ids import boundaries
 

@@ -14,7 +14,8 @@ from ...corpus import ParallelCorpus
 from ...families import FAMILIES, NeuralFamily, Recipe, family_of, fitting
 from ...formats.card_metadata import Metadata
 from ...formats.provenance import Provenance
-from ...inference.loading import LanguageModel, ModelSource, load
+from ...inference.language_model import LanguageModel, ModelSource
+from ...inference.loading import load
 from ...inference.pair_ids import reads_sources
 from ...language import Message
 from ...machine.devices import seeded

@@ -12,7 +12,7 @@ from ...corpus import ParallelCorpus
 from ...families import CountedFamily, NeuralFamily, Recipe
 from ...families.size import size_of
 from ...families.values import DEFAULT_SEQUENCE_LENGTH, changed_values
-from ...inference.loading import LanguageModel
+from ...inference.language_model import LanguageModel
 from ...machine.devices import seeded
 from ...tokenization.ids import TokenStream, boundaries, unknown_id
 from ...training.pairs import PairStream

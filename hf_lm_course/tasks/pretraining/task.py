@@ -17,7 +17,7 @@ from ...families import Family, NeuralFamily, Recipe
 from ...formats.card_metadata import Metadata
 from ...formats.folder import Card
 from ...inference.capabilities import history_of
-from ...inference.loading import LanguageModel
+from ...inference.language_model import LanguageModel
 from ...machine.launch import process_count
 from ...options import TrainOptions, assignments
 from ...tokenization.ids import TokenStream, kind_of, plain_backend
