@@ -36,7 +36,7 @@ from .pair_ids import (
 )
 
 SPLIT_NOTE = Message("too long for the model, and translated in parts")
-UNFINISHED_NOTE = Message("stopped at the limit on new tokens, before the model ended them")
+UNFINISHED_NOTE = Message("stopped at the limit on new tokens, before the model had finished")
 LENGTH_STEP = 16  # sources whose lengths round up to the same multiple share a limit, and so may share a batch
 MOST_BATCH_TOKENS = 32_768  # sources x beams x tokens
 BREAKS = (re.compile(r"(?<=[.!?…])\s+|(?<=[。！？])(?=.)"), re.compile(r"(?<=[,;:])\s+"), re.compile(r"\s+"))
