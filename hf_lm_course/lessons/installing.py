@@ -21,6 +21,9 @@ import importlib.util
 import os
 import subprocess
 import sys
+import warnings
+
+warnings.filterwarnings("ignore", "IProgress not found")  # {needless}
 
 if importlib.util.find_spec("hf_lm_course") is None:
     source = {source!r}
@@ -44,6 +47,7 @@ def installer(source: str) -> str:
         )
     return CELL.format(
         purpose=say("Installs the course's package, unless it is there already."),
+        needless=say("the course needs no widgets"),
         request=say("Upload this file, which came with the notebooks:"),
         source=source,
     )

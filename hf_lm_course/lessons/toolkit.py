@@ -6,7 +6,6 @@ With HF_LM_COURSE_QUICK=1, nothing is downloaded and each training takes a few s
 import inspect
 import json
 import os
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
@@ -47,7 +46,6 @@ def start(language: Language) -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    warnings.filterwarnings("ignore", "IProgress not found")
 
 
 def steps(count: int) -> int:

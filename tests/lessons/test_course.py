@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import nbformat
 import pytest
+from nbclient import NotebookClient
 
 import hf_lm_course
 from hf_lm_course.exercises import EXERCISES
@@ -134,6 +135,15 @@ def test_a_notebook_installs_the_package_from_the_source_that_is_named(tmp_path,
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     exec(first_cell_of(written.notebooks[-1]), {})
     assert commands == [[sys.executable, "-m", "pip", "install", "-q", source]]
+
+
+@pytest.mark.slow
+def test_a_notebook_without_widgets_opens_with_no_warning(tmp_path):
+    written = hf_lm_course.course(out=tmp_path, install_from="somewhere/course.whl")
+    sources = ["import sys; sys.modules['ipywidgets'] = None", first_cell_of(written.notebooks[0]), "import tqdm.auto"]
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources])
+    NotebookClient(notebook).execute()
+    assert [cell.outputs for cell in notebook.cells] == [[], [], []]
 
 
 @pytest.mark.parametrize("source", ["hf_lm_course", "hf-lm-course==0.2.0", "hf_lm_course[dev]", "--index-url=x/y", ""])
