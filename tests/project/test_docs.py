@@ -87,13 +87,14 @@ def test_the_manuals_examples_run_as_written(cli, tmp_path, monkeypatch):
     assert names["result"].valid.bits_per_byte < 1
 
 
+@pytest.fixture(autouse=True)
+def activated_environment(monkeypatch):
+    """As in a reader's terminal, the commands that pip installed are on the PATH."""
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
 def run_shell(script, folder):
-    """As a reader would, with hf-lm on the PATH."""
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment = os.environ | {"PATH": path}
-    done = subprocess.run(
-        ["bash", "-e", "-o", "pipefail", "-c", script], cwd=folder, env=environment, capture_output=True
-    )
+    done = subprocess.run(["bash", "-e", "-o", "pipefail", "-c", script], cwd=folder, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()[-3000:]
 
 
