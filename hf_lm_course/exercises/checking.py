@@ -82,7 +82,7 @@ def judge(exercise: Exercise, answer: Function, seed: int | None) -> Verdict:
             message = say(
                 "{name} rests on {helper}, which does not pass its own check. Start there.", name=name, helper=helper
             )
-        elif isinstance(fault.got, NotImplementedError):
+        elif _is_left_blank(fault):
             message = say(
                 "{name} is not written yet. Replace `raise NotImplementedError` with your code, and run the cell "
                 "again.",
@@ -93,6 +93,11 @@ def judge(exercise: Exercise, answer: Function, seed: int | None) -> Verdict:
                 list(run(exercise, answer, fault.case))
             message = _explain(exercise, fault)
     return Verdict(False, message)
+
+
+def _is_left_blank(fault: Fault) -> bool:
+    """torch raises the same error for a tensor of the wrong type, but with a message."""
+    return isinstance(fault.got, NotImplementedError) and not fault.got.args
 
 
 def _failing_helper(exercise: Exercise, answer: Function, seed: int | None) -> str | None:

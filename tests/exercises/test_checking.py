@@ -134,6 +134,15 @@ def test_a_students_own_wording_of_a_mistake_is_recognised():
     assert "You divided the probabilities, not the logits" in check(with_temperature).message
 
 
+def test_an_operation_that_torch_lacks_is_an_error_and_no_blank_answer():
+    def with_temperature(probabilities, temperature):
+        return (probabilities.log() / temperature).long().softmax(dim=0)
+
+    message = check(with_temperature, seed=0).message
+    assert "Your function raised an error" in message
+    assert "not implemented for" in message
+
+
 def test_top_p_must_stop_at_exactly_p():
     def top_p(probabilities, p):
         ranked, tokens = probabilities.sort(descending=True)
