@@ -29,7 +29,7 @@ lint: $(VENV)/installed-dev
 check: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n 2 -m slow
 
-# Runs the course in both languages, which takes about an hour. The site then shows the cells' outputs too.
+# Runs the course in both languages, in half an hour on a Zen 5. The site then shows the cells' outputs too.
 notebooks: $(VENV)/installed-dev
 	$(BIN)/python docs/run_course.py build/course
 
